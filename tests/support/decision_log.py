@@ -1,0 +1,76 @@
+"""Read a proxy's decision log, and hold it to its contract."""
+
+import json
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from jsonschema.validators import validator_for
+
+from tests.support.waiting import wait_until
+
+SCHEMA = Path(__file__).parents[2] / "proxy/egressgate/log/decision-log.schema.json"
+
+
+class DecisionLog:
+    """A view of the log that `read()` returns the bytes of."""
+
+    def __init__(self, read):
+        self.read = read
+        self._start = 0
+
+    def skip_to_end(self):
+        """Hide what is there so far, for the next test that uses the same proxy."""
+        self._start = self.read().rfind(b"\n") + 1
+
+    def records(self, event=None, **fields):
+        """The records that have these values. None stands for a field that is left out."""
+        *lines, _unfinished = self.read()[self._start :].split(b"\n")
+        wanted = (fields | {"event": event} if event else fields).items()
+        return [r for r in map(json.loads, lines) if all(r.get(k) == v for k, v in wanted)]
+
+    def decisions(self, **fields):
+        return self.records("decision", **fields)
+
+    def wait_for(self, event, **fields):
+        """The one record that has these values."""
+        found = wait_until(lambda: self.records(event, **fields), f"a {event} record of {fields}")
+        assert len(found) == 1, found
+        return found[0]
+
+    def close_of(self, **fields):
+        """The close record of the one decision that has these values."""
+        return self.wait_for("close", id=self.wait_for("decision", **fields)["id"])
+
+    def wait_for_closes(self):
+        wait_until(lambda: not self._still_open(), "a close record for all that was let through")
+
+    def verify(self):
+        """Every line is whole and fits the schema, and all that was let through closed once."""
+        assert self.read()[-1:] in (b"", b"\n"), "the last line is torn"
+        for record in self.records():
+            _validator().validate(record)
+        ids = Counter(record["id"] for record in self.decisions())
+        assert max(ids.values(), default=1) == 1, f"an id is used twice: {ids.most_common(1)}"
+        assert self._closed() == self._let_through()
+
+    def _let_through(self):
+        passed = (r for r in self.decisions() if r["decision"] == "allow" or not r["enforced"])
+        return Counter(record["id"] for record in passed)
+
+    def _closed(self):
+        return Counter(record["id"] for record in self.records("close"))
+
+    def _still_open(self):
+        return self._let_through() - self._closed()
+
+
+def has(record, **fields):
+    """Assert that a record has these values, with a readable difference when it does not."""
+    assert {name: record.get(name) for name in fields} == fields
+
+
+@cache
+def _validator():
+    schema = json.loads(SCHEMA.read_text())
+    return validator_for(schema)(schema)
