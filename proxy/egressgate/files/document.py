@@ -1,0 +1,179 @@
+"""YAML, JSON or Markdown front matter, as a tree whose nodes know their lines.
+
+The tree is built from libyaml's events rather than by its loader, which recurses without a limit,
+lets a repeated key win in silence, and reads `no` and `1.10` as something other than text.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from msgspec import Struct
+
+from egressgate.files.problems import Report, quote
+from egressgate.files.text import read_text
+
+MAX_DEPTH = 64
+MAX_NODES = 1_000_000  # with aliases expanded
+
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\r?\n.*?)^(?:---|\.\.\.)[ \t]*\r?$", re.S | re.M)
+_JSON_ESCAPE = re.compile(r"\\(?:u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|.)", re.I)
+_BARE_WILDCARD = re.compile(r"(?:^|[\s\[,])(\*(?:\.[^\s,\]}]*)?)(?=$|[\s,\]}])")
+
+
+class Scalar(Struct):
+    line: int
+    text: str
+    quoted: bool
+
+
+class Sequence(Struct):
+    line: int
+    items: list["Node"]
+
+
+class Mapping(Struct):
+    line: int
+    values: dict[str, "Node"]
+    key_lines: dict[str, int]
+
+    def get(self, key: str) -> "Node | None":
+        """The key's value. Null means the same as omitted."""
+        node = self.values.get(key)
+        return None if node is None or is_null(node) else node
+
+    def text(self, key: str) -> str | None:
+        node = self.get(key)
+        return node.text if isinstance(node, Scalar) else None
+
+
+type Node = Scalar | Sequence | Mapping
+
+
+def is_null(node: Node) -> bool:
+    return isinstance(node, Scalar) and not node.quoted and node.text in _NULLS
+
+
+def read_documents(path: Path, report: Report) -> list[Node]:
+    """The file's documents, less the empty ones. Raises `InvalidFile` if it cannot be parsed."""
+    if path.name.endswith((".tf", ".tfvars", ".tf.json", ".hcl")):
+        raise report.fatal(
+            None, "This is a Terraform file. Write its `networking` block as YAML or JSON."
+        )
+    text = read_text(path, report)
+    if path.suffix.lower() in (".md", ".markdown"):
+        if not (front_matter := _FRONT_MATTER.match(text)):
+            raise report.fatal(1, "A Markdown file must begin with YAML between two `---` lines.")
+        text = front_matter[1]
+    elif text.lstrip().startswith(("{", "[")):
+        text = _JSON_ESCAPE.sub(_join_surrogates, text.replace("\t", " "))
+    try:
+        return _Builder(text, report).documents()
+    except yaml.MarkedYAMLError as error:
+        raise report.fatal(*_explain_syntax(error, text)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise report.fatal(line, "This line holds a control character. Remove it.") from None
+
+
+def _join_surrogates(escape: re.Match[str]) -> str:
+    """JSON escapes an emoji as two halves, which YAML does not accept."""
+    return bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be") if escape[1] else escape[0]
+
+
+def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.split("\n")[number : number + 1])
+    if "alias" in (error.context or "") and (wildcard := _BARE_WILDCARD.search(line)):
+        return number + 1, f"YAML reads a leading * as an alias. Quote it: {quote(wildcard[1])}."
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return number + 1, "YAML cannot be indented with tabs. Use spaces."
+    began = f" from line {error.context_mark.line + 1}" if error.context_mark else ""
+    context = f" {error.context}{began}" if error.context else ""
+    return number + 1, f"This is not valid YAML or JSON: {error.problem}{context}."
+
+
+class _Builder:
+    def __init__(self, text: str, report: Report) -> None:
+        self._events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+        self._report = report
+        self._anchors: dict[str, tuple[Node, int]] = {}  # with the number of nodes in each
+        self._size = 0
+
+    def documents(self) -> list[Node]:
+        roots = (self._node(x, 0) for x in self._events if isinstance(x, yaml.NodeEvent))
+        return [root for root in roots if not is_null(root)]
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = event.start_mark.line + 1
+        if depth > MAX_DEPTH:
+            raise self._report.fatal(line, f"Values nest deeper than the limit of {MAX_DEPTH}.")
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor or "", line)
+        if event.tag and not event.tag.startswith("tag:yaml.org,"):
+            self._report.error(line, f"YAML reads {quote(event.tag)} as a tag. Remove or quote it.")
+
+        before = self._size
+        self._grow(1, line)
+        node: Node
+        if isinstance(event, yaml.ScalarEvent):
+            node = Scalar(line, event.value, quoted=bool(event.style))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = Sequence(line, list(self._children(depth)))
+        else:
+            node = self._mapping(line, self._children(depth))
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._size - before
+        return node
+
+    def _children(self, depth: int) -> Iterator[Node]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield self._node(event, depth + 1)
+
+    def _alias(self, name: str, line: int) -> Node:
+        if name not in self._anchors:
+            raise self._report.fatal(
+                line, f"YAML reads *{name} as an alias, and no anchor has that name. Quote it."
+            )
+        node, size = self._anchors[name]
+        self._grow(size, line)
+        return node
+
+    def _grow(self, nodes: int, line: int) -> None:
+        self._size += nodes
+        if self._size > MAX_NODES:
+            raise self._report.fatal(
+                line,
+                f"With its aliases expanded, the file passes the limit of {MAX_NODES:,} values.",
+            )
+
+    def _mapping(self, line: int, children: Iterator[Node]) -> Mapping:
+        mapping = Mapping(line, {}, {})
+        for key, value in zip(children, children, strict=True):
+            if not isinstance(key, Scalar):
+                self._report.error(key.line, "A key must be text. Is this an unfilled template?")
+            elif key.text in mapping.values:
+                self._report.error(
+                    key.line,
+                    f"{quote(key.text)} is given twice, first on line "
+                    f"{mapping.key_lines[key.text]}. Keep one.",
+                )
+            else:
+                mapping.values[key.text] = value
+                mapping.key_lines[key.text] = key.line
+        if merged := mapping.values.pop("<<", None):
+            self._merge(mapping, merged.items if isinstance(merged, Sequence) else [merged])
+        return mapping
+
+    def _merge(self, mapping: Mapping, sources: list[Node]) -> None:
+        """YAML's `<<`: a mapping's own keys win, then those of the earlier source."""
+        for source in sources:
+            if not isinstance(source, Mapping):
+                self._report.error(source.line, "`<<` can merge only mappings.")
+                continue
+            for key, value in source.values.items():
+                mapping.values.setdefault(key, value)
+                mapping.key_lines.setdefault(key, source.key_lines[key])

@@ -1,0 +1,1 @@
+"""Pure rules: names, environments, policies and address classes. No I/O happens here."""

@@ -1,0 +1,203 @@
+"""The proxy's options, defined once.
+
+Each field of `Settings` is `--its-name` on the command line, `EGRESSGATE_ITS_NAME` in the
+environment, and `egress_its_name` in stock mitmproxy.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+from typing import Any
+
+from egressgate.rules.address import Network, parse_address
+from egressgate.rules.host import Host, format_authority, parse_authority, parse_host, to_ascii
+from egressgate.rules.pattern import InvalidPattern, Pattern, parse_pattern
+
+
+class CannotRun(Exception):
+    """The options or the machine do not let us start. The message says what to change."""
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    default: Any
+    metavar: str
+    parse: Callable[[str], Any]  # raises ValueError
+    description: str
+    affects_verdicts: bool
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def variable(self) -> str:
+        return f"EGRESSGATE_{self.name.upper()}"
+
+    @property
+    def repeats(self) -> bool:
+        return isinstance(self.default, tuple) and not self.default
+
+    @property
+    def is_switch(self) -> bool:
+        return isinstance(self.default, bool)
+
+    def split(self, variable: str) -> list[str]:
+        """The values in an environment variable."""
+        return variable.replace(",", " ").split() if self.repeats else [variable]
+
+
+def _about(
+    metavar: str, parse: Callable[[str], Any], description: str, *, policy: bool = False
+) -> dict[str, Any]:
+    return {
+        "metavar": metavar,
+        "parse": parse,
+        "description": description,
+        "affects_verdicts": policy,
+    }
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise ValueError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _pattern(text: str) -> Pattern:
+    try:
+        return parse_pattern(text)
+    except InvalidPattern as error:
+        raise ValueError(f"{json.dumps(text)} {error}") from None
+
+
+def _network(text: str) -> Network:
+    return ip_network(text, strict=False)
+
+
+def _listen(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) < 65536):
+        raise ValueError("write HOST:PORT, such as 127.0.0.1:3128")
+    return "127.0.0.1" if host in ("", "localhost") else str(ip_address(host.strip("[]"))), int(
+        port
+    )
+
+
+def _pin(text: str) -> tuple[Host, str]:
+    name, equals, address = text.partition("=")
+    if not equals:
+        raise ValueError("write NAME=ADDRESS, such as db.example.com=10.0.0.5")
+    return parse_host(to_ascii(name)), str(parse_address(address.strip("[]")))
+
+
+def _host_and_port(text: str) -> tuple[Host, int]:
+    host, port = parse_authority(text)
+    if port is None:
+        raise ValueError("write HOST:PORT, such as git.example.com:22")
+    return host, port
+
+
+def _server(text: str) -> str:
+    host, port = parse_authority(text)
+    return format_authority(str(ip_address(host)), port or 53)
+
+
+def _seconds(text: str) -> float:
+    if not 0 < (seconds := float(text)) < math.inf:
+        raise ValueError("write a number of seconds above 0")
+    return seconds
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("write true or false")
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    config: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "The environment: YAML, JSON or Markdown.", policy=True),
+    )
+    environment: str | None = field(
+        default=None,
+        metadata=_about("NAME", str, "Which one, if the file holds several.", policy=True),
+    )
+    allow_host: tuple[Pattern, ...] = field(
+        default=(),
+        metadata=_about("PATTERN", _pattern, "One more entry; enough without a file.", policy=True),
+    )
+    blocklist: Path | None = field(
+        default=None,
+        metadata=_about(
+            "FILE", _path, "Patterns to refuse whatever the environment says.", policy=True
+        ),
+    )
+    package_hosts: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "Replace the built-in package-manager list.", policy=True),
+    )
+    allow_address: tuple[Network, ...] = field(
+        default=(),
+        metadata=_about(
+            "CIDR", _network, "Let allowed names resolve into this private range.", policy=True
+        ),
+    )
+    add_host: tuple[tuple[Host, str], ...] = field(
+        default=(),
+        metadata=_about(
+            "NAME=ADDRESS",
+            _pin,
+            "Pin a name to an address. It still has to be listed.",
+            policy=True,
+        ),
+    )
+    allow_tcp: tuple[tuple[Host, int], ...] = field(
+        default=(),
+        metadata=_about(
+            "HOST:PORT",
+            _host_and_port,
+            "Let other protocols through to this allowed host and port.",
+        ),
+    )
+    report_only: bool = field(
+        default=False,
+        metadata=_about("", _switch, "Let unlisted hosts through, and log them as denied."),
+    )
+    listen: tuple[str, int] = field(
+        default=("127.0.0.1", 3128),
+        metadata=_about("HOST:PORT", _listen, "Where to listen. Default: 127.0.0.1:3128."),
+    )
+    allow_client: tuple[Network, ...] = field(
+        default=(),
+        metadata=_about(
+            "CIDR", _network, "Serve only these clients. Default: loopback and private ones."
+        ),
+    )
+    log: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "Append decisions here as JSON Lines. Default: stdout."),
+    )
+    resolver: tuple[str, ...] = field(
+        default=(),
+        metadata=_about("ADDRESS[:PORT]", _server, "The DNS server to ask. Default: the system's."),
+    )
+    upstream_ca: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "More roots for verifying origins, in PEM."),
+    )
+    idle_timeout: float = field(
+        default=3600.0,
+        metadata=_about(
+            "SECONDS", _seconds, "Close a connection that is silent this long. Default: 3600."
+        ),
+    )
+
+
+OPTIONS = tuple(Option(x.name, x.default, **x.metadata) for x in fields(Settings))
