@@ -1,0 +1,1 @@
+"""The one place that decides: policy, then lookup, then addresses, then the log."""

@@ -1,0 +1,1 @@
+"""The decision log: its records, and how they are written."""

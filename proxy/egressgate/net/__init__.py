@@ -1,0 +1,1 @@
+"""Sockets, without tasks or per-connection timers. Nothing here knows the rules."""

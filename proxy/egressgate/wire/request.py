@@ -1,0 +1,118 @@
+"""A request head: where it wants to go, and what may be sent on."""
+
+import re
+
+from httptools import HttpRequestParser
+from msgspec import Struct
+
+from egressgate.rules.host import Host, InvalidHost, format_authority, parse_authority
+from egressgate.wire.head import CHUNKED, BadMessage, body_length, check_syntax, split_fields
+
+# RFC 9112, 3: the method; a scheme and authority, or an authority alone; the rest of the target.
+_LINE = re.compile(rb"([A-Z_-]+) (?:((?i:https?))://)?([^ /?#*]*)([!-~]*) HTTP/1\.([01])(?=\r\n)")
+_NOT_FOR_A_PROXY = "this is a proxy, which takes CONNECT or an absolute http:// or https:// URL"
+
+
+class Request(Struct, gc=False):
+    method: str
+    host: Host
+    port: int
+    is_http10: bool
+    tls: bool = False
+    other_host: Host | None = None
+    """A name in the request that disagrees with `host`."""
+    path: bytes = b""
+    fields: bytes = b""
+    """What to send on, each field led by CRLF: `Host`, the end-to-end fields and the framing."""
+    length: int = 0
+    keep_alive: bool = False
+    upgrade: bytes | None = None
+
+    def upgrade_fields(self) -> bytes:
+        return b"\r\nConnection: Upgrade\r\nUpgrade: %b" % self.upgrade if self.upgrade else b""
+
+
+def parse_request(head: bytes, tunnel: tuple[Host, int] | None = None) -> Request:
+    """Parse a whole head that was sent to the proxy, or inside a tunnel. Raises `BadMessage`."""
+    check_syntax(HttpRequestParser(None), head)
+    line = _LINE.match(head)
+    if line is None:
+        raise BadMessage("the request line is not HTTP/1.0 or HTTP/1.1")
+    method, scheme, authority, path, minor = line.groups()
+    is_http10 = minor == b"0"
+    fields, ours, options = split_fields(head[line.end() : -4])
+    length = body_length(ours, is_http10, 0)
+
+    if method == b"CONNECT":
+        host, port = _parse_authority(authority)
+        if scheme or path or length or tunnel or port is None:
+            raise BadMessage("CONNECT takes HOST:PORT and no body, and cannot be nested")
+        return Request("CONNECT", host, port, is_http10)  # clients put anything in its Host
+
+    tls = scheme is not None and len(scheme) == 5
+    default_port = 443 if tls else 80
+    other_host = None
+    if scheme:
+        host, port = _parse_authority(authority)
+        port = port or default_port
+        if not path.startswith(b"/"):
+            path = _path_after_authority(method, path)
+    elif tunnel and not authority:
+        host, port = tunnel
+    else:
+        raise BadMessage(_NOT_FOR_A_PROXY)
+    if tunnel and scheme:
+        if host != tunnel[0]:
+            other_host = host
+        elif tls or port != tunnel[1]:
+            raise BadMessage("the URL's scheme or port is not the tunnel's")
+        host, port = tunnel
+
+    host_field = ours.get(b"host")
+    if host_field is not None:
+        named, named_port = _parse_authority(host_field)  # two Host fields fail here too
+        if named != host:
+            other_host = other_host or named
+        if (named_port or default_port) != port:
+            host_field = None
+    elif not is_http10:
+        raise BadMessage("an HTTP/1.1 request needs a Host field")  # RFC 9112, 3.2
+    # A Host field that agrees goes on as it was spelled, since a signature may cover it.
+    host_field = (
+        host_field or format_authority(host, None if port == default_port else port).encode()
+    )
+
+    if length == CHUNKED:
+        fields += b"\r\nTransfer-Encoding: chunked"
+    elif b"content-length" in ours:
+        fields += b"\r\nContent-Length: %d" % length
+    return Request(
+        method.decode(),
+        host,
+        port,
+        is_http10,
+        tls,
+        other_host,
+        path,
+        b"\r\nHost: " + host_field + fields,
+        length,
+        not is_http10
+        and b"close" not in options,  # a proxy keeps no HTTP/1.0 client: RFC 9112, 9.3
+        ours.get(b"upgrade") if b"upgrade" in options and not is_http10 else None,
+    )
+
+
+def _parse_authority(authority: bytes) -> tuple[Host, int | None]:
+    try:
+        return parse_authority(authority.decode("latin-1"))
+    except InvalidHost as error:
+        raise BadMessage(str(error)) from None
+
+
+def _path_after_authority(method: bytes, rest: bytes) -> bytes:
+    """RFC 9112, 3.2.1 and 3.2.4."""
+    if not rest:
+        return b"*" if method == b"OPTIONS" else b"/"
+    if not rest.startswith(b"?"):
+        raise BadMessage("the URL's host is not valid")
+    return b"/" + rest
