@@ -1,0 +1,3 @@
+from egressgate.cli.main import main
+
+main(prog_name="egressgate")

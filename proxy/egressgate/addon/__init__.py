@@ -1,0 +1,1 @@
+"""The gate as a mitmproxy addon: hooks, and the engine layers that they stand on."""

@@ -1,0 +1,1 @@
+"""Patches to mitmproxy itself. One that cannot apply stops start-up."""

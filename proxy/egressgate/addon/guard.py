@@ -1,0 +1,76 @@
+"""The addon itself: the hooks, with the life of the gate behind them."""
+
+import math
+import tempfile
+from contextlib import ExitStack
+
+from mitmproxy import ctx, exceptions
+from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode
+
+from egressgate.addon.compat import dial
+from egressgate.addon.hooks import Hooks
+from egressgate.gate.service import Service
+from egressgate.settings import CannotRun
+
+# mitmproxy's options that would undo the guard, and why.
+_FORBIDDEN = {
+    "emudhra": "it signs with a third party's compromised key",
+    "emudhra_old": "it signs with a third party's compromised key",
+    "ssl_insecure": "origins are always verified; add roots with egress_upstream_ca",
+}
+
+
+class Guard(Hooks):
+    name = "egressgate"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_started = False
+        self.service: Service | None = None
+        self._cleanup = ExitStack()
+
+    def guard(self, service: Service) -> None:
+        """Start letting clients through this service's gate. Raises `CannotRun`."""
+        dial.apply()
+        roots = self._cleanup.enter_context(tempfile.NamedTemporaryFile("w", suffix=".pem"))  # noqa: SIM115
+        roots.write(service.roots)
+        roots.flush()
+        ctx.options.update(
+            ssl_verify_upstream_trusted_ca=roots.name,
+            tcp_timeout=math.ceil(service.settings.idle_timeout),
+        )
+        self.service, self.gate = service, service.gate
+
+    def configure(self, updated: set[str]) -> None:
+        """Options can be changed in a running mitmweb. Those that matter here cannot."""
+        if self.gate is None:
+            return
+        if any(name.startswith("egress_") for name in updated):
+            raise exceptions.OptionsError(
+                "egressgate reads its options once. Restart to change them."
+            )
+        try:
+            check_options()
+        except CannotRun as error:
+            raise exceptions.OptionsError(str(error)) from None
+
+    def running(self) -> None:
+        if self.gate:
+            servers = ctx.master.addons.get("proxyserver")
+            self.gate.own_ports.update(address[1] for address in servers.listen_addrs())
+            if "web_port" in ctx.options:
+                self.gate.own_ports.add(ctx.options.web_port)
+
+    async def done(self) -> None:
+        if self.service:
+            await self.service.stop()
+        self._cleanup.close()
+
+
+def check_options() -> None:
+    for name, why in _FORBIDDEN.items():
+        if getattr(ctx.options, name, False):
+            raise CannotRun(f"egressgate does not run with mitmproxy's option {name}: {why}.")
+    for spec in ctx.options.mode:
+        if not isinstance(ProxyMode.parse(spec), RegularMode):
+            raise CannotRun(f"egressgate guards only mitmproxy's regular mode, not {spec}.")
