@@ -18,6 +18,7 @@ class DecisionLog:
     def __init__(self, read):
         self.read = read
         self._start = 0
+        self._valid = set()
 
     def skip_to_end(self):
         """Hide what is there so far, for the next test that uses the same proxy."""
@@ -25,9 +26,9 @@ class DecisionLog:
 
     def records(self, event=None, **fields):
         """The records that have these values. None stands for a field that is left out."""
-        *lines, _unfinished = self.read()[self._start :].split(b"\n")
         wanted = (fields | {"event": event} if event else fields).items()
-        return [r for r in map(json.loads, lines) if all(r.get(k) == v for k, v in wanted)]
+        records = map(json.loads, self._lines())
+        return [r for r in records if all(r.get(k) == v for k, v in wanted)]
 
     def decisions(self, **fields):
         return self.records("decision", **fields)
@@ -48,11 +49,16 @@ class DecisionLog:
     def verify(self):
         """Every line is whole and fits the schema, and all that was let through closed once."""
         assert self.read()[-1:] in (b"", b"\n"), "the last line is torn"
-        for record in self.records():
-            _validator().validate(record)
+        for line in set(self._lines()) - self._valid:
+            _validator().validate(json.loads(line))
+            self._valid.add(line)
         ids = Counter(record["id"] for record in self.decisions())
         assert max(ids.values(), default=1) == 1, f"an id is used twice: {ids.most_common(1)}"
         assert self._closed() == self._let_through()
+
+    def _lines(self):
+        *lines, _unfinished = self.read()[self._start :].split(b"\n")
+        return lines
 
     def _let_through(self):
         passed = (r for r in self.decisions() if r["decision"] == "allow" or not r["enforced"])

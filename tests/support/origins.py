@@ -24,6 +24,16 @@ def say_hello(request):
     return response(HELLO)
 
 
+def serve_files(files):
+    """An app that answers from a dict of paths and bodies."""
+
+    def app(request):
+        body = files.get(request.target)
+        return response(status=404) if body is None else response(body)
+
+    return app
+
+
 class TcpOrigin:
     """Calls `script(stream)` in a thread for each connection. A test may replace `script`."""
 
@@ -133,10 +143,10 @@ def require_address(address):
 
 
 @contextmanager
-def closed_port():
-    """A port of 127.0.0.1 that refuses connections, and that nothing else can take meanwhile."""
+def closed_port(address="127.0.0.1", port=0):
+    """A port that refuses connections, and that nothing else can take meanwhile."""
     with socket.socket() as sock:
-        sock.bind(("127.0.0.1", 0))
+        sock.bind((address, port))
         yield sock.getsockname()[1]
 
 

@@ -8,13 +8,14 @@ from tests.support.decision_log import DecisionLog
 from tests.support.messages import Reply
 from tests.support.policies import API, STANDARD
 from tests.support.process import Process
-from tests.support.resolver import StubResolver, fresh_name
+from tests.support.resolver import StubResolver
 from tests.support.stream import Stream
 from tests.support.tls import client_hello
 from tests.support.tools import clean_environment, require
 from tests.support.waiting import wait_until
 
 ADDON = Path(__file__).parents[2] / "addons/egress.py"
+_SENTINEL = "sentinel.example.net"
 _READY = re.compile(r"(?:listening on|proxy listening at) 127\.0\.0\.1:(\d+)")
 
 
@@ -23,7 +24,7 @@ class Proxy:
 
     `options` are the proxy's, by their Python names: True is a flag, a list repeats one, and None
     removes a default. By default names may resolve to 127.0.0.1 and to no other private address.
-    `arguments` are added to the command line as they are.
+    `arguments` are added to the command line as they are. The process runs in `directory`.
     """
 
     def __init__(
@@ -55,11 +56,16 @@ class Proxy:
             **options,
             "resolver": self.dns.address,
         }
-        command = _serve(options) if way == "serve" else _stock(way, addon, home, options)
         variables = clean_environment(home) | {k: str(v) for k, v in (env or {}).items()}
+        if way == "serve":
+            command = _serve(options)
+        else:
+            command = _stock(way, addon, home, options)
+            variables["PYTHONUNBUFFERED"] = "1"  # mitmproxy does not flush its messages
         self.process = Process([*command, *map(str, arguments)], variables, directory)
         self.pid = self.process.pid
-        self.log = DecisionLog(self._log_files if options["log"] else self.process.stdout.read)
+        to_file = options["log"] or "EGRESSGATE_LOG" in variables
+        self.log = DecisionLog(self._log_files if to_file else self.process.stdout.read)
 
     def wait_for_start(self):
         """Whether the proxy came to listen, rather than exit."""
@@ -102,12 +108,15 @@ class Proxy:
         assert echoes(tunnel, client_hello(host))
         return tunnel
 
+    def catch_up(self):
+        """Make a round trip, so that the proxy has read all it was sent before. It is logged."""
+        self.dns.fail(_SENTINEL)
+        self.get(f"http://{_SENTINEL}/")
+
     def lookups(self):
-        """The names looked up so far, once the proxy has dealt with all it was sent before."""
-        name = fresh_name("unlisted.example.net")
-        self.dns.fail(name)
-        self.get(f"http://{name}/")
-        return set(self.dns.asked()) - {name}
+        """The names looked up so far."""
+        self.catch_up()
+        return set(self.dns.asked()) - {_SENTINEL}
 
     def start_afresh(self):
         """Put the earlier tests' records and queries out of sight."""

@@ -1,0 +1,42 @@
+"""A slip in the set-up never opens the network: the proxy exits without listening."""
+
+import pytest
+
+from tests.support.policies import API, limited
+
+
+def assert_did_not_start(proxy):
+    assert proxy.port is None, "the proxy listened"
+    status = proxy.process.wait()
+    assert status == 2 if proxy.way == "serve" else status != 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "advice"),
+    [
+        pytest.param(None, "config", id="no policy"),
+        pytest.param("name: test\nconfig: {type: cloud}\n", "networking", id="no networking"),
+        pytest.param("name: test\nconfig: {type: self_hosted}\n", "networking", id="self_hosted"),
+        pytest.param("networking: {type: limited\n", "environment.yaml:", id="broken"),
+        pytest.param(limited(f"{API}:443"), "contains a port", id="invalid"),
+    ],
+)
+def test_without_a_good_policy(launch, policy, advice):
+    proxy = launch(policy, must_start=False)
+    assert_did_not_start(proxy)
+    assert advice in proxy.process.output
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("config", "missing.yaml"),
+        ("blocklist", "missing.txt"),
+        ("log", "missing/decisions.jsonl"),
+        ("allow_address", "everything"),
+    ],
+)
+def test_with_a_bad_option(launch, option, value):
+    proxy = launch(must_start=False, **{option: value})
+    assert_did_not_start(proxy)
+    assert value in proxy.process.output

@@ -1,0 +1,66 @@
+"""What only the addon script has to cope with, inside mitmproxy's own programs."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+
+from tests.support import messages
+from tests.support.marks import mitmdump_only
+from tests.support.messages import Reply
+from tests.support.origins import HELLO, closed_port
+from tests.support.policies import API, BLOCKED
+from tests.support.proxy import ADDON, echoes
+from tests.support.stream import Stream
+from tests.support.tls import client_hello
+from tests.support.waiting import wait_until
+
+
+@mitmdump_only
+@pytest.mark.parametrize(
+    ("text", "news"),
+    [
+        pytest.param("def broken(:\n", "Loading script", id="broken"),
+        pytest.param("", "Loading script", id="emptied"),
+        pytest.param(ADDON.read_text() + "\n", "Loading script", id="reloaded"),
+        pytest.param(None, "Removing script", id="deleted"),
+    ],
+)
+def test_the_policy_outlives_the_script(launch, origin, tcp_origin, tmp_path, text, news):
+    script = tmp_path / "egress.py"
+    shutil.copy(ADDON, script)
+    proxy = launch(addon=script)
+    proxy.expects_traceback = "broken" in (text or "")
+    tunnel = proxy.echo_tunnel(tcp_origin)
+
+    before = proxy.process.output.count(news)
+    script.unlink() if text is None else script.write_text(text)
+    wait_until(lambda: proxy.process.output.count(news) > before, "mitmdump to notice")
+
+    assert proxy.get(origin.url(BLOCKED)).refusal == (403, "host_not_allowed")
+    assert proxy.connect(origin.authority(BLOCKED)).refusal == (403, "host_not_allowed")
+    proxy.tunnel(origin.authority(API)).send(client_hello(BLOCKED)).read_until_cut()
+    assert origin.everything_received() == b""
+    assert len(proxy.log.decisions(host=BLOCKED)) == 3
+    assert proxy.get(origin.url(API)).body == HELLO
+    assert echoes(tunnel)
+
+
+@pytest.mark.parametrize("way", ["mitmweb"])
+def test_mitmweb_shows_the_verdict_on_each_flow_and_is_out_of_reach(launch, origin):
+    with closed_port() as web_port:
+        pass
+    web = ["--web-host", "127.0.0.1", "--web-port", web_port, "--no-web-open-browser"]
+    proxy = launch(arguments=[*web, "--set", "web_password=for-tests"])
+    proxy.wait_for_message("Web server listening")
+    assert proxy.get(origin.url(API)).body == HELLO
+    assert proxy.get(origin.url(BLOCKED)).status == 403
+
+    headers = {"Host": f"127.0.0.1:{web_port}", "Authorization": "Bearer for-tests"}
+    with closing(Stream.dial(web_port)) as browser:
+        flows = json.loads(Reply(browser.send(messages.request("/flows", headers))).body)
+    comments = {flow["request"]["host"]: flow["comment"] for flow in flows}
+    assert "allowed_host" in comments[API]
+    assert "host_not_allowed" in comments[BLOCKED]
+    assert proxy.connect(f"{API}:{web_port}").refusal == (403, "private_dest_ip")
