@@ -32,6 +32,10 @@ class Guard(Hooks):
     def guard(self, service: Service) -> None:
         """Start letting clients through this service's gate. Raises `CannotRun`."""
         dial.apply()
+        self.service, self.gate = service, service.gate
+
+    def fit_engine(self, service: Service) -> None:
+        """Pass on the settings that mitmproxy's engine applies by itself."""
         roots = self._cleanup.enter_context(tempfile.NamedTemporaryFile("w", suffix=".pem"))  # noqa: SIM115
         roots.write(service.roots)
         roots.flush()
@@ -39,7 +43,6 @@ class Guard(Hooks):
             ssl_verify_upstream_trusted_ca=roots.name,
             tcp_timeout=math.ceil(service.settings.idle_timeout),
         )
-        self.service, self.gate = service, service.gate
 
     def configure(self, updated: set[str]) -> None:
         """Options can be changed in a running mitmweb. Those that matter here cannot."""

@@ -39,7 +39,7 @@ def load(loader: Loader) -> None:
 
 
 def configure(updated: set[str]) -> None:
-    """Start the gate. A logged error makes mitmproxy exit; until then it serves no one."""
+    """Start the gate. If that fails, mitmproxy does not listen, and exits on seeing the error."""
     guard = ctx.master.addons.get(Guard.name)
     if guard.is_started:
         return
@@ -49,10 +49,13 @@ def configure(updated: set[str]) -> None:
         settings = _settings()
         if "flow_detail" in ctx.options and not ctx.options.has_changed("flow_detail"):
             ctx.options.flow_detail = 0  # mitmdump would print each URL, secrets and all
-        guard.guard(Service(settings, is_exposed=_is_exposed(), insist=False))
+        service = Service(settings, is_exposed=_is_exposed(), insist=False)
+        guard.fit_engine(service)
+        guard.guard(service)
     except (InvalidFile, CannotRun) as error:
         message = _FLAG.sub(lambda flag: "egress_" + flag[0][2:].replace("-", "_"), str(error))
         logger.error("egressgate cannot start:\n%s", message)
+        ctx.options.server = False
 
 
 def _settings() -> Settings:

@@ -1,5 +1,6 @@
 """The inside of a CONNECT, in mitmproxy's engine. Nothing passes before the first bytes have."""
 
+import logging
 from collections.abc import Callable
 
 from mitmproxy.proxy import commands, events
@@ -10,6 +11,8 @@ from mitmproxy.proxy.layers import TCPLayer
 from egressgate.gate.gate import Gate
 from egressgate.gate.permit import Permit
 from egressgate.wire.opening import HELLO_SECONDS, Opening
+
+logger = logging.getLogger(__name__)
 
 
 class RelayLayer(TCPLayer):
@@ -41,6 +44,14 @@ class TunnelLayer(Layer):
         self._timer = commands.RequestWakeup(HELLO_SECONDS)
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        try:
+            yield from self._follow(event)
+        except Exception:  # the engine would log it, and leave the tunnel hanging
+            logger.exception("Closed a tunnel because of an error in the proxy.")
+            self._gate.close(self._permit, "proxy_internal_error")
+            yield from self._close()
+
+    def _follow(self, event: events.Event) -> CommandGenerator[None]:
         is_timer = isinstance(event, events.Wakeup) and event.command is self._timer
         if self._inner:
             if not is_timer:

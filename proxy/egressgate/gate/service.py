@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from time import monotonic
 
 from egressgate.files.policy import load_policy
-from egressgate.files.problems import InvalidFile, Problem
+from egressgate.files.problems import InvalidFile, Problem, UnreadableFile
 from egressgate.files.watch import Watch, fingerprint
 from egressgate.gate.clients import Clients
 from egressgate.gate.gate import Gate
@@ -36,6 +37,7 @@ class Service:
         self.settings = settings
         self._needs_named_clients = is_exposed and not settings.allow_client
         self._insist = insist
+        self._last_error = ""
         paths = list(filter(None, (settings.config, settings.blocklist, settings.package_hosts)))
         self._files = Watch(lambda: [fingerprint(path) for path in paths])
 
@@ -55,11 +57,14 @@ class Service:
         self._reopen_log()
         self._files.touch()
 
-    async def stop(self, drain_seconds: float = 0) -> None:
-        """Give open transfers a moment to finish, then cut and log them."""
-        deadline = monotonic() + drain_seconds
-        while self.gate.is_busy and monotonic() < deadline:  # noqa: ASYNC110
+    async def drain(self, seconds: float, give_up: Callable[[], bool]) -> None:
+        """Give open transfers a moment to finish."""
+        deadline = monotonic() + seconds
+        while self.gate.is_busy and monotonic() < deadline and not give_up():  # noqa: ASYNC110
             await asyncio.sleep(0.02)
+
+    async def stop(self) -> None:
+        """Cut and log whatever is still open."""
         self._watcher.cancel()
         await self.gate.shut()
         self._writer.flush()
@@ -80,9 +85,13 @@ class Service:
         try:
             policy, record, warnings = await asyncio.to_thread(self._load, self.gate.policy)
         except (InvalidFile, CannotRun) as error:
-            if self._files.is_unchanged():
+            if isinstance(error, UnreadableFile):
+                self._files.touch()  # it may pass by itself, as a shortage of descriptors does
+            if self._files.is_unchanged() and str(error) != self._last_error:
+                self._last_error = str(error)
                 logger.error("Not reloaded; the last good rules stay in force.\n%s", error)
             return
+        self._last_error = ""
         # If a write began while we read, we may hold half a file. The watch will call again.
         if self._files.is_unchanged() and record.policy != self.gate.journal.policy.policy:
             self.gate.journal.policy = record

@@ -35,7 +35,7 @@ class BadMessage(Exception):
         self.status = status
 
 
-def check_syntax(parser: Parser, data: bytes) -> None:
+def check_syntax(parser: Parser, data: bytes | memoryview) -> None:
     try:
         parser.feed_data(data)
     except HttpParserUpgrade:

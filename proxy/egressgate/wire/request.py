@@ -28,8 +28,15 @@ class Request(Struct, gc=False):
     keep_alive: bool = False
     upgrade: bytes | None = None
 
-    def upgrade_fields(self) -> bytes:
-        return b"\r\nConnection: Upgrade\r\nUpgrade: %b" % self.upgrade if self.upgrade else b""
+    def head(self) -> bytes:
+        """What the origin gets."""
+        upgrade = b"\r\nConnection: Upgrade\r\nUpgrade: " + self.upgrade if self.upgrade else b""
+        return b"%b %b HTTP/1.1%b%b\r\n\r\n" % (
+            self.method.encode(),
+            self.path,
+            self.fields,
+            upgrade,
+        )
 
 
 def parse_request(head: bytes, tunnel: tuple[Host, int] | None = None) -> Request:

@@ -1,0 +1,295 @@
+"""One client connection. Its state is whichever method reads its stream:
+
+    _read_head    waiting for a request      -> a refusal, or a job
+    _read_ahead   a lookup or job is busy    -> next_request, end_with or close
+    (a job's)     a body or tunnel is passing
+    _discard      the last reply has left    -> close
+
+At most one read is held at a time, so no client can make memory grow.
+"""
+
+import asyncio
+import logging
+import math
+import socket
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from httptools import HttpRequestParser
+
+from egressgate.gate.clients import Client
+from egressgate.gate.gate import Outcome
+from egressgate.gate.permit import Permit
+from egressgate.gate.refusal import Refusal
+from egressgate.listener.exchange import Exchange
+from egressgate.listener.job import Job
+from egressgate.listener.origins import MAX_KEPT, Origins
+from egressgate.listener.tunnel import Tunnel
+from egressgate.net.stream import Stream, ignore
+from egressgate.wire.head import HEAD_SECONDS, BadMessage, HeadReader
+from egressgate.wire.request import Request, parse_request
+
+if TYPE_CHECKING:
+    from egressgate.listener.listener import Listener
+
+logger = logging.getLogger(__name__)
+
+LINGER_SECONDS = 30
+IDLE_ORIGIN_SECONDS = 60  # address translators forget idle connections without a word
+
+
+class Connection:
+    __slots__ = (
+        "_client",
+        "_deadline",
+        "_heads",
+        "_idle_since",
+        "_is_closed",
+        "_is_looking_up",
+        "_tunnel",
+        "gate",
+        "is_active",
+        "is_silent",
+        "job",
+        "listener",
+        "origins",
+        "pipes",
+        "poller",
+        "stream",
+        "unread",
+    )
+
+    def __init__(self, listener: "Listener", sock: socket.socket, client: Client) -> None:
+        self.listener = listener
+        self.gate = listener.gate
+        self.poller = listener.poller
+        self.pipes = listener.pipes
+        self.origins = Origins()
+        self.job: Job | None = None
+        self.unread = b""
+        self.is_active = True
+        self.is_silent = False
+        self._client = client
+        self._heads = HeadReader(HttpRequestParser)
+        self._tunnel: Permit | None = None
+        self._is_looking_up = self._is_closed = False
+        self._idle_since = now = monotonic()
+        self._deadline = now + HEAD_SECONDS
+        self.stream = Stream(sock, client.address, self, self._read_head)
+
+    # Requests
+
+    def _read_head(self, stream: Stream) -> None:
+        if data := stream.read():
+            self._take(data)
+        elif data is None:
+            pass
+        elif self._heads.partial and not stream.is_broken:
+            self.reject(BadMessage("the connection closed in the middle of the head"))
+        else:
+            self.close()
+
+    def _take(self, data: bytes) -> None:
+        tunnel = self._tunnel
+        try:
+            if (whole := self._heads.feed(data)) is None:
+                self._deadline = min(self._deadline, monotonic() + HEAD_SECONDS)
+                self.stream.resume()
+                return
+            request = parse_request(whole[0], (tunnel.host, tunnel.port) if tunnel else None)
+        except BadMessage as problem:
+            self.reject(problem)
+            return
+        self._deadline = math.inf
+        self.unread = whole[1]
+        self.stream.on_readable = self._read_ahead
+        outcome = self.gate.ask(self._client, request, tunnel, self.close)
+        if isinstance(outcome, Permit | Refusal):
+            self._act(request, outcome)
+        else:
+            self._is_looking_up = True
+            outcome.add_done_callback(lambda task: self.guarded(self._looked_up, request, task))
+
+    def _looked_up(self, request: Request, task: asyncio.Task[Outcome]) -> None:
+        self._is_looking_up = False
+        outcome = task.result()
+        if self._is_closed:
+            self._client.connections -= 1
+            if isinstance(outcome, Permit):
+                self.gate.close(outcome, "client_gone")
+        else:
+            self._act(request, outcome)
+
+    def _act(self, request: Request, outcome: Outcome) -> None:
+        if isinstance(outcome, Refusal):
+            # After a refused body or CONNECT, what follows is not a request.
+            if request.keep_alive and not request.length and self._client.is_welcome:
+                self.stream.write(outcome.to_bytes(request.method, keep_alive=True))
+                self.next_request()
+            else:
+                self.end_with(outcome.to_bytes(request.method))
+        elif request.method == "CONNECT":
+            self.job = Tunnel(self, outcome)
+            self.job.dial()
+        else:
+            self.job = exchange = Exchange(self, outcome, request)
+            exchange.start()
+
+    def next_request(self, _: object = None) -> None:
+        """Go on to the next request, once the client has taken all of the last reply."""
+        self.job = None
+        self._deadline = math.inf
+        stream = self.stream
+        if stream.is_broken:
+            self.close()
+        elif not stream.is_drained:
+            stream.pause()
+            stream.on_drained = self.next_request
+        elif self.unread:
+            stream.pause()
+            # One pipelined request a turn, so that a flood of them holds up no one else.
+            self.listener.loop.call_soon(self.guarded, self._take_unread_request)
+        else:
+            stream.on_readable = self._read_head
+            stream.on_drained = ignore
+            stream.resume()
+
+    def _take_unread_request(self) -> None:
+        if not self._is_closed:
+            self.is_active = True
+            self.stream.on_readable = self._read_head
+            self.stream.on_drained = ignore
+            self._take(self.take_unread())
+
+    def serve_inside(self, tunnel: Permit, origin: Stream, data: bytes) -> None:
+        """A tunnel turns out to carry HTTP, whose requests are checked one by one."""
+        self._tunnel, self.unread = tunnel, data
+        self.origins.keep(tunnel.host, tunnel.port, False, origin)
+        self.next_request()
+
+    def make_room_for_origin(self) -> None:
+        """Only a client with few connections keeps several origins on each."""
+        is_modest = self._client.connections <= self.gate.clients.limit // 64
+        self.origins.trim(MAX_KEPT - 1 if is_modest else 0)
+
+    # What the client sends while a job is busy
+
+    def hold(self, unread: bytes) -> None:
+        """A job has read all of its request, and this much more."""
+        self.unread = unread
+        self.stream.on_readable = self._read_ahead
+        self.stream.resume()
+
+    def take_unread(self) -> bytes:
+        unread, self.unread = self.unread, b""
+        return unread
+
+    def _read_ahead(self, stream: Stream) -> None:
+        """Read once, to learn whether the client has left."""
+        if self.unread:
+            stream.pause()
+        elif data := stream.read():
+            self.unread = data
+        elif stream.is_broken:
+            self.close("client_gone")
+        elif data is not None and self.job:
+            self.job.client_ended()
+
+    def stream_was_reset(self, stream: Stream) -> None:
+        if stream is self.stream:
+            self.close("client_gone")
+
+    # Time
+
+    def set_deadline(self, seconds: float) -> None:
+        self._deadline = monotonic() + seconds
+
+    def clear_deadline(self) -> None:
+        self._deadline = math.inf
+
+    def tick(self, now: float) -> None:
+        self.is_silent = not self.is_active
+        if self.is_active:
+            self.is_active, self._idle_since = False, now
+        elif now - self._idle_since >= self.listener.idle_timeout:
+            self.guarded(self._time_out)
+            return
+        elif now - self._idle_since >= IDLE_ORIGIN_SECONDS:
+            self.origins.trim(0)
+        if now >= self._deadline:
+            self._deadline = math.inf
+            self.guarded(self.job.deadline_passed if self.job else self._time_out)
+
+    def _time_out(self) -> None:
+        self.is_active = True
+        if self.job and not self.job.has_answered:
+            self.job.fail("connection_read_timeout")
+        elif self._heads.partial:
+            self.reject(BadMessage(f"the head did not arrive within {HEAD_SECONDS} s", 408))
+        else:
+            self.close("idle_timeout")
+
+    # Ends
+
+    def reject(self, problem: BadMessage) -> None:
+        self.end_with(self.gate.reject(self._client, problem, self._tunnel).to_bytes())
+
+    def end_with(self, last: bytes, error: str | None = None) -> None:
+        """Send the last bytes, and close once the client has.
+
+        Closing with its bytes unread would reset it, and could lose ours (RFC 9112, 9.6).
+        """
+        self._let_go(error)
+        self._heads.partial = None
+        stream = self.stream
+        stream.pause()
+        if last:
+            stream.write(last)
+        if stream.is_drained:
+            self._linger(stream)
+        else:
+            self._deadline = math.inf
+            stream.on_drained = self._linger
+
+    def _linger(self, stream: Stream) -> None:
+        if stream.has_ended or stream.is_broken:
+            self.close()
+        else:
+            self._deadline = monotonic() + LINGER_SECONDS
+            stream.shut()
+            stream.on_readable = self._discard
+            stream.resume()
+
+    def _discard(self, stream: Stream) -> None:
+        if stream.read() == b"":
+            self.close()
+
+    def close(self, error: str | None = None) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self.stream.close(reset=self.job is not None and self.job.end_would_pass_for_whole)
+        self._let_go(error)
+        self.listener.connections.discard(self)
+        if not self._is_looking_up:  # a lookup counts until it ends, which bounds their number
+            self._client.connections -= 1
+
+    def _let_go(self, error: str | None) -> None:
+        job, self.job, self.unread = self.job, None, b""
+        if job:
+            job.stop(error)
+        if self._tunnel:
+            self.gate.close(self._tunnel, error)
+        self.origins.trim(0)
+
+    def guarded[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:
+        """Run a step that does not come from a stream, which would catch its errors."""
+        try:
+            step(*args)
+        except Exception:
+            logger.exception("Closed a connection because of an error in the proxy.")
+            self.crashed()
+
+    def crashed(self) -> None:
+        self.close("proxy_internal_error")

@@ -1,0 +1,265 @@
+"""One request and its reply, streamed in both directions at once (RFC 9110 and 9112).
+
+It knows its two peers only as `Stream`s, so either may be plain or TLS.
+"""
+
+import socket
+import ssl
+from typing import TYPE_CHECKING
+
+from httptools import HttpResponseParser
+
+from egressgate.gate.permit import Permit
+from egressgate.listener.job import Job
+from egressgate.listener.pump import Ending, Pump
+from egressgate.listener.relay import Relay
+from egressgate.net.dial import DIAL_SECONDS
+from egressgate.net.stream import Stream, ignore
+from egressgate.net.tls import TlsStream
+from egressgate.wire.head import BadMessage, HeadReader
+from egressgate.wire.reply import Reply, parse_reply
+from egressgate.wire.request import Request
+
+if TYPE_CHECKING:
+    from egressgate.listener.connection import Connection
+
+_IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110, 9.2.2
+# A client that has shut its side may be waiting, or gone. If the reply is this slow in coming, the
+# origin is told, and decides as it would without a proxy.
+_HALF_CLOSE_SECONDS = 1
+
+
+class Exchange(Job):
+    __slots__ = (
+        "_download",
+        "_heads",
+        "_is_last",
+        "_is_replied",
+        "_is_sent",
+        "_may_retry",
+        "_reply",
+        "_request",
+        "_upload",
+    )
+
+    def __init__(self, connection: "Connection", permit: Permit, request: Request) -> None:
+        super().__init__(connection, permit, request.method)
+        self._request = request
+        self._heads = HeadReader(HttpResponseParser)
+        self._reply: Reply | None = None
+        self._upload: Pump | None = None
+        self._download: Pump | None = None
+        self._is_sent = self._is_replied = self._may_retry = False
+        self._is_last = not request.keep_alive
+
+    @property
+    def has_answered(self) -> bool:
+        return self._reply is not None
+
+    @property
+    def end_would_pass_for_whole(self) -> bool:
+        return self._reply is not None and self._reply.ends_by_closing and not self._is_replied
+
+    def start(self) -> None:
+        request = self._request
+        if origin := self.connection.origins.take(request.host, request.port, request.tls):
+            # The origin may be closing this connection just now (RFC 9112, 9.3.1).
+            self._may_retry = not request.length and request.method in _IDEMPOTENT
+            self.permit.address = origin.address
+            self._send(origin)
+        else:
+            self.dial()
+
+    def connected(self, sock: socket.socket, address: str) -> None:
+        connection, request = self.connection, self._request
+        if request.tls:
+            context = connection.listener.origin_tls
+            self.origin = TlsStream(sock, address, connection, context, request.host, self._secured)
+            connection.set_deadline(DIAL_SECONDS)
+        else:
+            self._send(Stream(sock, address, connection, ignore))
+
+    def client_ended(self) -> None:
+        if self._is_sent:
+            self.connection.set_deadline(_HALF_CLOSE_SECONDS)
+
+    def deadline_passed(self) -> None:
+        if not self._is_sent:
+            self.fail("connection_timeout")  # in the TLS handshake
+        elif self.origin and self.origin.is_drained and self.connection.is_silent:
+            self._may_retry = False
+            self.origin.shut()
+        else:
+            self.client_ended()
+
+    def _secured(self, error: OSError | None) -> None:
+        assert self.origin
+        self.connection.clear_deadline()
+        if isinstance(error, ssl.SSLCertVerificationError):
+            self.fail("tls_certificate_error")
+        elif error:
+            self.fail("tls_protocol_error")
+        else:
+            self._send(self.origin)
+
+    # The request
+
+    def _send(self, origin: Stream) -> None:
+        connection, request = self.connection, self._request
+        self.origin = origin
+        origin.on_readable = self._read_reply
+        head = request.head()
+        if request.length:
+            self._upload = Pump(
+                connection.stream, origin, request.length, self.permit, self._uploaded, is_up=True
+            )
+            self._upload.start(head, connection.take_unread())
+        else:
+            origin.write(head)
+            self.permit.bytes_up += len(head)
+            self._is_sent = True
+            if connection.stream.has_ended and not connection.unread:
+                self.client_ended()
+
+    def _uploaded(self, ending: Ending) -> None:
+        connection = self.connection
+        assert self._upload
+        rest, self._upload = self._upload.rest, None
+        if ending == "whole":
+            self._is_sent = True
+            connection.hold(rest)
+        if self._is_replied:
+            self._finish()
+        elif ending == "source_invalid" and not self._reply:
+            problem = BadMessage("the chunked body is malformed")
+            self.permit.status = problem.status
+            connection.gate.close(self.permit, "invalid_request")
+            connection.reject(problem)
+        elif ending not in ("whole", "sink_broken"):  # an origin that stops reading may yet reply
+            connection.close("client_gone")
+
+    # The reply
+
+    def _read_reply(self, origin: Stream) -> None:
+        data = origin.read()
+        if not data:
+            if data is not None:
+                self._origin_ended(origin)
+            return
+        self._may_retry = False
+        while True:
+            try:
+                if (whole := self._heads.feed(data)) is None:
+                    return
+                reply = parse_reply(whole[0], self._request)
+            except BadMessage:
+                self.fail("http_protocol_error")
+                return
+            data = whole[1]
+            if reply.status >= 200:
+                self._pass_final(origin, reply, data)
+                return
+            if reply.status == 101:
+                self._switch(origin, reply, data)
+                return
+            self._pass_interim(origin, reply)
+
+    def _origin_ended(self, origin: Stream) -> None:
+        if self._may_retry:
+            self._may_retry = self._is_sent = False
+            self.connection.clear_deadline()
+            origin.close()
+            self.origin = None
+            self.dial()
+        else:
+            self.fail("connection_terminated")
+
+    def _pass_interim(self, origin: Stream, reply: Reply) -> None:
+        if self._request.is_http10:  # RFC 9110, 15.2
+            return
+        client = self.connection.stream
+        self.permit.bytes_down += len(reply.head) + 4
+        if not client.write(reply.head + b"\r\n\r\n"):
+            origin.pause()
+            client.on_drained = self._interim_drained
+
+    def _interim_drained(self, client: Stream) -> None:
+        if client.is_broken:
+            self.connection.close("client_gone")
+        elif self.origin:
+            self.origin.resume()
+
+    def _switch(self, origin: Stream, reply: Reply, data: bytes) -> None:
+        if not self._is_sent:
+            self.fail("http_protocol_error")  # the rest of the body would pass as the new protocol
+            return
+        connection = self.connection
+        connection.clear_deadline()
+        self.permit.status = reply.status
+        Relay(connection, self.permit, origin).start(
+            connection.take_unread(), reply.head + b"\r\n\r\n" + data
+        )
+
+    def _pass_final(self, origin: Stream, reply: Reply, data: bytes) -> None:
+        self._reply = reply
+        self.permit.status = reply.status
+        if reply.ends_by_closing or not self._is_sent or self.connection.listener.is_draining:
+            self._is_last = True
+        head = reply.head + (b"\r\nConnection: close\r\n\r\n" if self._is_last else b"\r\n\r\n")
+        client = self.connection.stream
+        if len(data) == reply.length:  # most replies come whole, and need no pump
+            self.permit.bytes_down += len(head) + len(data)
+            if client.write(head + data):
+                self._replied(origin)
+                return
+            head = data = b""
+            reply.length = 0
+        self._download = Pump(
+            origin,
+            client,
+            reply.length,
+            self.permit,
+            self._downloaded,
+            is_up=False,
+            unchunk=reply.ends_by_closing,
+        )
+        self._download.start(head, data)
+
+    def _downloaded(self, ending: Ending) -> None:
+        assert self._download
+        assert self._reply
+        assert self.origin
+        if self._download.rest:  # more than was announced; it must not pass for the next reply
+            self._reply.keep_alive = False
+        self._download = None
+        if ending == "whole":
+            self._replied(self.origin)
+        elif ending == "sink_broken":
+            self.connection.close("client_gone")
+        elif self._reply.ends_by_closing:
+            self.connection.close("http_response_incomplete")
+        else:
+            self.connection.end_with(b"", "http_response_incomplete")
+
+    def _replied(self, origin: Stream) -> None:
+        self._is_replied = True
+        if self._upload and not origin.has_ended:  # it answered early, and may still be reading
+            origin.on_readable = self._read_after_reply
+            origin.resume()
+        else:
+            self._finish()
+
+    def _read_after_reply(self, origin: Stream) -> None:
+        if origin.read() is not None:
+            self._finish()
+
+    def _finish(self) -> None:
+        connection, request, origin = self.connection, self._request, self.origin
+        if self._is_last:
+            connection.end_with(b"")
+            return
+        if origin and self._reply and self._reply.keep_alive and origin.is_drained:
+            connection.origins.keep(request.host, request.port, request.tls, origin)
+            self.origin = None
+        self.stop(None)
+        connection.next_request()

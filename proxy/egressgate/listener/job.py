@@ -1,0 +1,74 @@
+"""What a connection does with one permit."""
+
+import socket
+from typing import TYPE_CHECKING
+
+from egressgate.gate.permit import Permit
+from egressgate.gate.refusal import dial_error
+from egressgate.net.dial import Dial
+from egressgate.net.stream import Stream
+
+if TYPE_CHECKING:
+    from egressgate.listener.connection import Connection
+
+
+class Job:
+    """It ends by calling back into the connection, or when the connection calls `stop`."""
+
+    __slots__ = ("_dial", "connection", "method", "origin", "permit")
+
+    def __init__(self, connection: "Connection", permit: Permit, method: str) -> None:
+        self.connection = connection
+        self.permit = permit
+        self.method = method
+        self.origin: Stream | None = None
+        self._dial: Dial | None = None
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether it is too late for a reply of our own."""
+        return True
+
+    @property
+    def end_would_pass_for_whole(self) -> bool:
+        """Whether the client would take a clean close for the end of a body."""
+        return False
+
+    def deadline_passed(self) -> None:
+        pass
+
+    def client_ended(self) -> None:
+        """The client has shut its side, with nothing unread, while the job was not reading it."""
+
+    def connected(self, sock: socket.socket, address: str) -> None:
+        raise NotImplementedError
+
+    def dial(self) -> None:
+        self.connection.make_room_for_origin()
+        permit, dialer = self.permit, self.connection.listener.dialer
+        self._dial = dialer.dial(
+            permit.addresses, permit.port, self._connected, self._not_connected
+        )
+
+    def fail(self, error: str) -> None:
+        """Answer in the origin's place, and close."""
+        reply = self.connection.gate.fail(self.permit, error)
+        self.connection.end_with(reply.to_bytes(self.method))
+
+    def stop(self, error: str | None) -> None:
+        """Let go of the origin, and hand the permit back."""
+        if self._dial:
+            self._dial.cancel()
+            self._dial = None
+        if self.origin:
+            self.origin.close()
+        self.connection.gate.close(self.permit, error)
+
+    def _connected(self, sock: socket.socket, address: str) -> None:
+        self._dial = None
+        self.permit.address = address
+        self.connection.guarded(self.connected, sock, address)
+
+    def _not_connected(self, number: int) -> None:
+        self._dial = None
+        self.connection.guarded(self.fail, dial_error(number))

@@ -1,0 +1,45 @@
+"""Bytes both ways, unread: a tunnel whose first bytes have passed, or an accepted upgrade."""
+
+from typing import TYPE_CHECKING
+
+from egressgate.gate.permit import Permit
+from egressgate.listener.job import Job
+from egressgate.listener.pump import Ending, Pump
+from egressgate.net.stream import Stream
+from egressgate.wire.head import UNTIL_CLOSE
+
+if TYPE_CHECKING:
+    from egressgate.listener.connection import Connection
+
+
+class Relay(Job):
+    """Each direction ends by itself, and passes its end on. The relay ends when both have."""
+
+    __slots__ = ("_is_half_closed",)
+    origin: Stream
+
+    def __init__(self, connection: "Connection", permit: Permit, origin: Stream) -> None:
+        super().__init__(connection, permit, "CONNECT")
+        self.origin = origin
+        self._is_half_closed = False
+
+    def start(self, up: bytes, down: bytes) -> None:
+        client, origin, permit = self.connection.stream, self.origin, self.permit
+        self.connection.job = self
+        Pump(client, origin, UNTIL_CLOSE, permit, self._up_ended, is_up=True).start(b"", up)
+        Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, is_up=False).start(b"", down)
+
+    def _up_ended(self, ending: Ending) -> None:
+        self._ended(ending, self.origin)
+
+    def _down_ended(self, ending: Ending) -> None:
+        self._ended(ending, self.connection.stream)
+
+    def _ended(self, ending: Ending, sink: Stream) -> None:
+        # A peer that has reset takes nothing more, so the other direction is over as well. That is
+        # not logged as an error: it is how many TLS peers close.
+        if self._is_half_closed or ending == "source_cut":
+            self.connection.end_with(b"")
+        else:
+            self._is_half_closed = True
+            sink.shut()
