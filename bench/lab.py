@@ -1,0 +1,82 @@
+"""What stands around a proxy: a private network, two cores, the origins and the DNS server.
+
+The proxy has one core to itself. This process, which makes the load, shares the other with the
+origins. Every trial starts its proxy afresh. Files go under `TMPDIR`, and are removed.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+
+from bench import loop, nginx
+from bench.client import Client
+from bench.hosts import Hosts
+from bench.isolation import isolate
+from bench.loop import Task
+from bench.origin import UPLOAD_PORT
+from bench.process import PATIENCE, Process
+from bench.proxies import ADDRESS, Proxy
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A running proxy, and the client that keeps count of what it was asked."""
+
+    proxy: Proxy
+    process: Process
+    client: Client
+    hosts: Hosts
+    seconds_to_first_answer: float
+
+
+@dataclass(frozen=True)
+class Lab:
+    directory: Path
+    proxy_core: int
+
+    @contextmanager
+    def start(self, proxy: Proxy, hosts: Hosts) -> Iterator[Subject]:
+        command, client = proxy.command(hosts.entries), Client(ADDRESS)
+        proxy.log.unlink(missing_ok=True)
+        began = monotonic()
+        with Process(proxy.name, command, self.proxy_core, self.directory / "proxy.out") as process:
+            process.wait_until_ready(lambda: _is_bound("tcp", ADDRESS[1]))
+            loop.run([_first_request(client, hosts.allowed[0])], PATIENCE)
+            yield Subject(proxy, process, client, hosts, monotonic() - began)
+
+
+@contextmanager
+def open_lab() -> Iterator[Lab]:
+    isolate()
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) == 1:
+        print("There is one core, so wall rates and latencies mean little.", file=sys.stderr)
+    os.sched_setaffinity(0, {cores[0]})
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+
+        def start(name: str, command: list[str | Path]) -> Process:
+            return stack.enter_context(Process(name, command, cores[0], directory / f"{name}.out"))
+
+        web = start("nginx", nginx.command(directory))
+        dns = start("dns", [sys.executable, "-m", "bench.dns"])
+        origin = start("origin", [sys.executable, "-m", "bench.origin"])
+        web.wait_until_ready(lambda: _is_bound("tcp", nginx.PORT))
+        dns.wait_until_ready(lambda: _is_bound("udp", 53))
+        origin.wait_until_ready(lambda: _is_bound("tcp", UPLOAD_PORT))
+        yield Lab(directory, cores[-1])
+
+
+def _is_bound(protocol: str, port: int) -> bool:
+    """Asked of the kernel, since a trial connection would show in some proxies' logs."""
+    return f":{port:04X} 00000000:0000 " in Path("/proc/net", protocol).read_text()
+
+
+def _first_request(client: Client, host: str) -> Task[None]:
+    with client.dial() as stream:
+        yield from client.get(stream, host)

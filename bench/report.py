@@ -1,0 +1,103 @@
+"""Medians over the rounds, as a Markdown table and as JSON. A ratio is that of two medians."""
+
+import statistics
+from dataclasses import asdict, astuple, dataclass
+from typing import Any
+
+from bench.proxies import Egressgate, Squid
+from bench.works import WORKS, Sample, Target, Work
+
+type Results = dict[str, dict[str, list[Sample]]]  # by work, then by proxy
+
+_COLUMNS = (
+    *("Work", "Proxy", "Median", "Range", "Per wall-s", "Busy"),
+    *("p50 ms", "p99 ms", "To Squid", "Target"),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    work: Work
+    proxy: str
+    samples: list[Sample]
+    median: Sample
+    ratio: float | None
+    met: bool | None
+
+
+def summarise(results: Results) -> list[Row]:
+    rows = []
+    for name, by_proxy in results.items():
+        work = WORKS[name]
+        medians = {proxy: _median(samples) for proxy, samples in by_proxy.items()}
+        squid = medians[Squid.name].value if Squid.name in medians else 0
+        for proxy, median in medians.items():
+            ratio = median.value / squid if squid > 0 else None
+            met = _meets(work.target, median.value, ratio) if proxy == Egressgate.name else None
+            rows.append(Row(work, proxy, by_proxy[proxy], median, ratio, met))
+    return rows
+
+
+def as_json(rows: list[Row]) -> list[dict[str, Any]]:
+    return [
+        {
+            "work": row.work.name,
+            "proxy": row.proxy,
+            "unit": row.work.unit,
+            "median": asdict(row.median),
+            "ratio": row.ratio,
+            "target": asdict(row.work.target),
+            "met": row.met,
+            "samples": list(map(asdict, row.samples)),
+        }
+        for row in rows
+    ]
+
+
+def as_markdown(rows: list[Row]) -> str:
+    table = [_COLUMNS, *map(_cells, rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def _median(samples: list[Sample]) -> Sample:
+    columns = zip(*map(astuple, samples), strict=True)
+    medians: list[Any] = [None if None in x else statistics.median(x) for x in columns]
+    return Sample(*medians)
+
+
+def _meets(target: Target, value: float, ratio: float | None) -> bool | None:
+    if (figure := ratio if target.is_ratio else value) is None:
+        return None
+    return figure <= target.bound if target.is_ceiling else figure >= target.bound
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    median, values = row.median, [sample.value for sample in row.samples]
+    return (
+        row.work.title,
+        row.proxy,
+        f"{number(median.value)} {row.work.unit}",
+        f"{number(min(values))} to {number(max(values))}",
+        number(median.wall_rate),
+        "" if median.busy is None else f"{median.busy:.0%}",
+        number(median.p50_ms),
+        number(median.p99_ms),
+        "" if row.ratio is None else f"{row.ratio:.2f}x",
+        _verdict(row) if row.proxy == Egressgate.name else "",
+    )
+
+
+def _verdict(row: Row) -> str:
+    target = row.work.target
+    side = "at most" if target.is_ceiling else "at least"
+    unit = "x" if target.is_ratio else f" {row.work.unit}"
+    outcome = {True: ": met", False: ": MISSED", None: ""}[row.met]
+    return f"{side} {target.bound:g}{unit}{outcome}"

@@ -1,0 +1,190 @@
+"""The kinds of work, how each is measured, and its target. To add a kind, add it to `WORKS`.
+
+Before anything is timed, the proxy has looked up every host and done the same work for a moment.
+
+The main figure is work for each second of the proxy's CPU time, user and system. On loopback the
+kernel delivers a packet on its sender's time, so that includes the delivery of what the proxy
+sends. A proxy that is not kept busy handles fewer events at each wake-up, and looks costlier than
+it is: `busy` shows how much of its core it used.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+
+from bench import loop
+from bench.lab import Subject
+from bench.load import Load
+from bench.loop import Task
+from bench.nginx import BULK_SIZE
+from bench.process import PATIENCE
+
+CLIENTS = 32
+BULK_CLIENTS = 4
+WARM_UP_SECONDS = 0.25
+SETTLE_SECONDS = 0.02  # for the proxy to see the last connections close, and log them
+PROBE_PAUSE = 0.001
+
+
+@dataclass(frozen=True)
+class Effort:
+    seconds: float
+    idle_tunnels: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One trial. `value` is in the unit of its work."""
+
+    value: float
+    wall_rate: float | None = None
+    busy: float | None = None
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    bound: float
+    is_ceiling: bool = False
+    is_ratio: bool = True  # to Squid; otherwise the bound is in the unit of the work
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    title: str
+    unit: str
+    target: Target
+    measure: Callable[[Subject, Effort], Sample]
+
+
+type Traffic = Callable[[Load], Task[None]]
+
+
+def _rate(
+    traffic: Traffic, subject: Subject, effort: Effort, clients: int = CLIENTS, worth: float = 1
+) -> Sample:
+    """`worth` is what one exchange counts for."""
+
+    def run(seconds: float) -> list[float]:
+        load = Load(subject, seconds)
+        load.run(traffic(load) for _ in range(clients))
+        return load.latencies
+
+    _visit_every_host(subject)
+    run(min(WARM_UP_SECONDS, effort.seconds))
+    cpu_before, began = _settled_cpu(subject), time.monotonic()
+    latencies = run(effort.seconds)
+    wall = time.monotonic() - began
+    cpu, done = _settled_cpu(subject) - cpu_before, len(latencies) * worth
+    return Sample(done / cpu, done / wall, cpu / wall, *_percentiles_ms(latencies))
+
+
+def _added_latency(subject: Subject, effort: Effort) -> Sample:
+    """The p99 of one client's small requests beside four transfers, less its p99 alone.
+
+    The transfers are one each way through a tunnel, and one each way in plain HTTP. They also
+    compete with the small requests for the load's core, and more so through a faster proxy.
+    """
+
+    def probe(seconds: float, *others: Traffic) -> tuple[float, float]:
+        small, bulk = Load(subject, seconds, PROBE_PAUSE), Load(subject, seconds)
+        small.run([*(traffic(bulk) for traffic in others), small.requests()])
+        return _percentiles_ms(small.latencies)
+
+    transfers = Load.tunnel_down, Load.tunnel_up, Load.http_down, Load.http_up
+    _visit_every_host(subject)
+    _, alone = probe(effort.seconds / 2)
+    p50, p99 = probe(effort.seconds, *transfers)
+    return Sample(p99 - alone, p50_ms=p50, p99_ms=p99)
+
+
+def _idle_memory(subject: Subject, effort: Effort) -> Sample:
+    """Growth in resident memory for each tunnel that has carried a hello and its answer.
+
+    The kernel's memory for sockets, pipes and threads is not counted. Afterwards each tunnel has to
+    carry another byte, to show that it was still open.
+    """
+    client = subject.client
+    _visit_every_host(subject)
+    before = subject.process.resident_bytes()
+    with ExitStack() as stack:
+        tunnels = []
+
+        def open_one(host: str) -> Task[None]:
+            tunnels.append(stream := stack.enter_context(client.dial()))
+            yield from client.open_tunnel(stream, host)
+
+        _share_out(map(open_one, islice(cycle(subject.hosts.allowed), effort.idle_tunnels)))
+        grown = subject.process.resident_bytes() - before
+        _share_out(client.relay(tunnel, 0, 1) for tunnel in tunnels)
+    return Sample(grown / effort.idle_tunnels / 1024)
+
+
+def _start(subject: Subject, _: Effort) -> Sample:
+    """From starting the program to the end of the reply to an allowed request."""
+    return Sample(subject.seconds_to_first_answer)
+
+
+def _visit_every_host(subject: Subject) -> None:
+    def visit(host: str) -> Task[None]:
+        with subject.client.dial() as stream:
+            yield from subject.client.open_tunnel(stream, host)
+
+    _share_out(map(visit, subject.hosts.allowed))
+
+
+def _share_out(tasks: Iterator[Task[None]]) -> None:
+    def take_turns() -> Task[None]:
+        for task in tasks:
+            yield from task
+
+    loop.run((take_turns() for _ in range(CLIENTS)), 2 * PATIENCE)
+
+
+def _settled_cpu(subject: Subject) -> float:
+    time.sleep(SETTLE_SECONDS)
+    return subject.process.cpu_seconds()
+
+
+def _percentiles_ms(seconds: list[float]) -> tuple[float, float]:
+    """p50 and p99, by nearest rank."""
+    ordered = sorted(seconds)
+    p50, p99 = (1000 * ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.99))
+    return p50, p99
+
+
+def _small(name: str, title: str, traffic: Traffic, ratio: float = 2) -> Work:
+    return Work(name, title, "per CPU-s", Target(ratio), partial(_rate, traffic))
+
+
+def _bulk(name: str, title: str, traffic: Traffic) -> Work:
+    measure = partial(_rate, traffic, clients=BULK_CLIENTS, worth=BULK_SIZE / 2**20)
+    return Work(name, title, "MiB per CPU-s", Target(2), measure)
+
+
+WORKS = {
+    work.name: work
+    for work in (
+        _small("tunnels", "new tunnels", Load.tunnels, 1.2),
+        _small("refused-connects", "refused CONNECTs, new connections", Load.refused_connects),
+        _small("refused-requests", "refused requests, kept alive", Load.refused_requests),
+        _small("requests", "1 KiB requests, kept alive", Load.requests),
+        _bulk("tunnel-down", "tunnel bytes, down", Load.tunnel_down),
+        _bulk("tunnel-up", "tunnel bytes, up", Load.tunnel_up),
+        _bulk("http-down", "plain HTTP bytes, down", Load.http_down),
+        _bulk("http-up", "plain HTTP bytes, up", Load.http_up),
+        Work("latency", "p99 added by four transfers", "ms", Target(1, True), _added_latency),
+        Work("idle", "memory for each idle tunnel", "KiB", Target(0.5, True), _idle_memory),
+        Work("start", "start to first answer", "s", Target(1.5, True, is_ratio=False), _start),
+    )
+}
+GROUPS = {
+    "refusals": ("refused-connects", "refused-requests"),
+    "bytes": ("tunnel-down", "tunnel-up", "http-down", "http-up"),
+}
