@@ -1,0 +1,89 @@
+"""The image, run with the flags that docs/containers.md gives."""
+
+import pytest
+
+from tests.containers.container import UNPRIVILEGED, Container, write_policy
+from tests.containers.site import INTERNET
+from tests.support.origins import HELLO
+from tests.support.policies import API, OTHER, limited
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.timeout(420)  # the first test waits for the build
+
+HARDENED = ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
+THROUGH_ITSELF = {"http_proxy": "http://127.0.0.1:3128"}
+
+
+@pytest.fixture
+def start(site, image):
+    def start(*flags, arguments=()):
+        flags += ("--read-only-tmpfs=false", f"--env=EGRESSGATE_ALLOW_ADDRESS={INTERNET}")
+        name = site.podman("run", "--detach", *HARDENED, *flags, image, *arguments).stdout
+        proxy = Container(site, name.strip())
+        proxy.wait_for_start()
+        return proxy
+
+    yield start
+    site.podman("rm", "--all", "--force", "--time=0")
+
+
+def test_by_default_it_is_unprivileged_and_refuses_everything(start, origin):
+    proxy = start()
+    assert proxy.privileges() == UNPRIVILEGED
+    assert "403: Host not in allowlist" in proxy.fetch(origin.url(), env=THROUGH_ITSELF)
+    assert origin.dialled() == 0
+    [decision] = proxy.records("decision")
+    assert (decision["environment"], decision["reason"]) == ("deny-all", "host_not_allowed")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--env=EGRESSGATE_LISTEN=0.0.0.0:8080", "--env=EGRESSGATE_ALLOW_CLIENT=192.0.2.0/24"]],
+    ids=["defaults", "another port, and loopback is no client"],
+)
+def test_the_health_check_passes_and_leaves_no_trace(site, start, flags):
+    proxy = start(*flags)
+    said = proxy.logs().stderr
+    assert proxy.is_healthy()
+    site.podman("stop", proxy.name)
+    assert [record["event"] for record in proxy.records()] == ["policy"]
+    assert proxy.logs().stderr == said
+
+
+def test_the_health_check_fails_when_nothing_listens_there(start):
+    assert not start(arguments=["serve", "--listen=127.0.0.1:8080"]).is_healthy()
+
+
+def test_a_mounted_policy_is_reloaded_after_a_rename(start, origin, tmp_path):
+    write_policy(tmp_path, limited(API))
+    proxy = start(f"--volume={tmp_path}:/etc/egressgate:ro")
+    assert proxy.fetch(origin.url(API), env=THROUGH_ITSELF) == HELLO.decode()
+    write_policy(tmp_path, limited(OTHER))
+    wait_until(lambda: len(proxy.records("policy")) == 2, "the reload")
+    assert "403" in proxy.fetch(origin.url(API), env=THROUGH_ITSELF)
+    assert proxy.fetch(origin.url(OTHER), env=THROUGH_ITSELF) == HELLO.decode()
+
+
+def test_it_stops_cleanly_as_process_1(site, start):
+    proxy = start()
+    site.podman("stop", proxy.name)
+    assert proxy.state()["ExitCode"] == 0
+    assert "Traceback" not in proxy.logs().stderr
+
+
+def test_a_network_without_dns_leaks_no_name(site, start, base_image, origin):
+    site.podman("network", "create", "--internal", "--disable-dns", "--subnet=10.31.28.0/24", "in")
+    start(
+        *("--network=podman", "--network=in:ip=10.31.28.2", "--sysctl=net.ipv4.ip_forward=0"),
+        arguments=["serve", "--allow-host", API],
+    )
+    flags = ("--network=in", "--cap-drop=ALL", "--env=http_proxy=http://10.31.28.2:3128")
+    site.podman("run", "--detach", "--name=sandbox", *flags, base_image, "sleep", "infinity")
+    sandbox = Container(site, "sandbox")
+
+    assert sandbox.fetch(origin.url()) == HELLO.decode()
+    assert "unreachable" in sandbox.dial(INTERNET, origin.port)
+    assert sandbox.look_up("secret.example.net") == ""
+    assert API in site.dns.asked
+    assert "secret.example.net" not in site.dns.asked
+    assert "10.31.28." not in site.run("ip", "address").stdout  # so no service of the host's
