@@ -114,6 +114,15 @@ class Client:
         yield from stream.send(connect_head(host))
         yield from _expect_refusal(stream)
 
+    def is_allowed(self, host: str) -> Task[bool]:
+        """For when the policy is changing, and either answer is right."""
+        with self.dial() as stream:
+            yield from stream.send(get_head(host))
+            allowed = (yield from stream.peek(12)).endswith(b"200")
+            self.asked["allow" if allowed else "deny", "http"] += 1
+            yield from _expect_body(stream, SMALL_BODY) if allowed else _expect_refusal(stream)
+        return allowed
+
 
 def _expect(stream: Stream, status: bytes, size: int | None = None) -> Task[int | None]:
     head, length = yield from stream.read_head()

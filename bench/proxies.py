@@ -119,7 +119,6 @@ class Squid(Proxy):
             cache_log /dev/null
             cache deny all
             cache_mem 0
-            read_ahead_gap 256 KB
             dns_nameservers {RESOLVER}
             hosts_file none
             ipcache_size 8192
