@@ -5,10 +5,11 @@ import pytest
 from tests.support.policies import API, limited
 
 
-def assert_did_not_start(proxy):
-    assert proxy.port is None, "the proxy listened"
+def assert_did_not_start(proxy, saying):
     status = proxy.process.wait()
     assert status == 2 if proxy.way == "serve" else status != 0
+    assert saying in proxy.process.output
+    assert proxy.port is None, "the proxy listened before it exited"
 
 
 @pytest.mark.parametrize(
@@ -23,8 +24,7 @@ def assert_did_not_start(proxy):
 )
 def test_without_a_good_policy(launch, policy, advice):
     proxy = launch(policy, must_start=False)
-    assert_did_not_start(proxy)
-    assert advice in proxy.process.output
+    assert_did_not_start(proxy, saying=advice)
 
 
 @pytest.mark.parametrize(
@@ -38,5 +38,4 @@ def test_without_a_good_policy(launch, policy, advice):
 )
 def test_with_a_bad_option(launch, option, value):
     proxy = launch(must_start=False, **{option: value})
-    assert_did_not_start(proxy)
-    assert value in proxy.process.output
+    assert_did_not_start(proxy, saying=value)
