@@ -1,12 +1,11 @@
 """What to tell a person about a risky entry, or about a host that nearly matched."""
 
+from collections.abc import Callable
 from functools import cache
 
-from publicsuffixlist import PublicSuffixList
-
 from egressgate.rules.address import AddressRules
-from egressgate.rules.host import Host, is_address, parse_host
-from egressgate.rules.pattern import Pattern
+from egressgate.rules.host import Host, is_address
+from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.policy import Policy, Verdict
 
 # Hosts that package tools use, but that the cloud's list leaves out.
@@ -37,25 +36,38 @@ _SHARED_HOSTING = frozenset(
 
 
 @cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList(accept_unknown=False)
+def _suffix_finder() -> Callable[[str], str | None]:
+    from publicsuffixlist import PublicSuffixList  # only wildcards need it
+
+    # Turning the list into Punycode would take most of its time to load, so we ask in Unicode.
+    suffixes = PublicSuffixList(accept_unknown=False, accept_encoded_idn=False)
+    find: Callable[[str], str | None] = suffixes.publicsuffix
+    return find
+
+
+def _to_unicode(label: str) -> str:
+    try:
+        return label[4:].encode().decode("punycode") if label.startswith("xn--") else label
+    except UnicodeError:
+        return label
 
 
 def is_shared(domain: str) -> bool:
     """Whether anyone can get a name below this domain."""
+    if "xn--" in domain:
+        domain = ".".join(map(_to_unicode, domain.split(".")))
     # Asking about a subdomain also finds rules such as `*.compute.amazonaws.com`.
-    suffix = _suffixes().publicsuffix(f"x.{domain}")
-    return domain in _SHARED_HOSTING or suffix in (domain, f"x.{domain}")
+    return domain in _SHARED_HOSTING or _suffix_finder()(f"x.{domain}") in (domain, f"x.{domain}")
 
 
 def entry_warning(pattern: Pattern, addresses: AddressRules) -> str | None:
     """Why a valid entry may not do what its author meant."""
-    if pattern.startswith("*.") and is_shared(pattern[2:]):
+    if pattern.startswith("*.") and is_shared(base_of(pattern)):
         return (
             f'"{pattern}" covers a public suffix or shared hosting, where anyone can get a name '
             "and receive the sandbox's data. List the exact hosts instead."
         )
-    if addresses.always_refuses(parse_host(pattern.removeprefix("*."))):
+    if addresses.always_refuses(base_of(pattern)):
         return (
             f'"{pattern}" is not a public address, so it stays refused. '
             "Only the proxy's --allow-address or --add-host can open it."
@@ -75,17 +87,17 @@ def near_miss(policy: Policy, verdict: Verdict) -> str | None:
     if policy.networking.allow_package_managers and (gap := _package_gap(host)):
         return f"The package-manager list leaves this host out, though {gap}."
 
-    listed = set(policy.networking.allowed_hosts)
+    listed = policy.listed
     if f"*.{host}" in listed:
         return f'"*.{host}" covers subdomains only, not {host} itself.'
     if f"www.{host}" in listed:
         return f'"www.{host}" is listed, but {host} is another host.'
     parent: str = host
     while parent := parent.partition(".")[2]:
-        if parent in listed:
+        if parent in listed and "." in parent:
             return f'"{parent}" matches only itself; "*.{parent}" would cover its subdomains.'
-        if policy.networking.allow_package_managers and parent in policy.package_hosts:
-            return f"The package-manager list has {parent}, but none of its other subdomains."
+        if policy.networking.allow_package_managers and parent in policy.packages:
+            return f"The package-manager list has {parent}, but not this subdomain of it."
     return None
 
 

@@ -13,6 +13,10 @@ class Networking:
     allow_package_managers: bool = False
     allow_mcp_servers: bool = False  # concerns the MCP connector; opens nothing to the sandbox
 
+    @property
+    def reaches_packages(self) -> bool:
+        return self.type == "unrestricted" or self.allow_package_managers
+
     def as_block(self) -> dict[str, object]:
         """The block as the API spells it, less the switches that are off."""
         if self.type == "unrestricted":

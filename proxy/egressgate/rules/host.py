@@ -9,8 +9,6 @@ import re
 from functools import lru_cache
 from typing import NewType
 
-import idna
-
 Host = NewType("Host", str)
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
@@ -20,7 +18,7 @@ _NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 # Resolvers read a name that ends in a number as IPv4: 127.1, 0x7f000001, 2130706433.
 _ENDS_IN_NUMBER = re.compile(r"(?:^|\.)(?:[0-9]+|0x[0-9a-f]*)$")
 _AUTHORITY = re.compile(
-    r"(?:\[(?P<ipv6>[^\]]*:[^\]]*)\]|(?P<name>[^:]*))(?::(?P<port>[0-9]{0,5}))?"
+    r"(?:\[(?P<ipv6>[^\]:]*:[^\]]*)\]|(?P<name>[^:]*))(?::(?P<port>[0-9]{0,5}))?"
 )
 _TARGET = re.compile(r"(?:(?P<scheme>[a-zA-Z][a-zA-Z0-9+.-]*)://)?(?P<authority>[^/?#]*)")
 
@@ -55,10 +53,12 @@ def to_ascii(text: str) -> str:
     """Spell a name that a person typed in Punycode, as browsers do (UTS 46)."""
     if text.isascii():
         return text
+    import idna  # few runs need it, and every run would pay for the import
+
     try:
         labels = idna.uts46_remap(text, std3_rules=False).split(".")
         return ".".join(x if x.isascii() else idna.alabel(x).decode() for x in labels)
-    except UnicodeError:
+    except ValueError:
         raise InvalidHost("it is not a valid international domain name") from None
 
 
@@ -78,8 +78,8 @@ def parse_target(text: str) -> tuple[Host, int | None]:
     """Find the host and port in what a person types: a name, `host:port` or a URL."""
     match = _TARGET.match(text.strip())
     assert match
-    if "\\" in match["authority"]:  # clients disagree about where such a URL's host ends
-        raise InvalidHost("a URL's host cannot hold a backslash")
+    if re.search(r"[\\\s]", match["authority"]):  # clients disagree on where such a host ends
+        raise InvalidHost("a host cannot hold a backslash or white space")
     authority = match["authority"].rpartition("@")[2]
     if authority.count(":") > 1 and not authority.startswith("["):
         return parse_host(authority), None

@@ -1,6 +1,5 @@
 """Entries of `allowed_hosts`: `example.com` is itself, and `*.example.com` is what lies below."""
 
-import json
 import re
 from collections.abc import Iterable
 from typing import NewType
@@ -10,6 +9,7 @@ from egressgate.rules.host import Host, InvalidHost, is_address, parse_host, to_
 Pattern = NewType("Pattern", str)
 
 _WITH_PORT = re.compile(r"(?:[^:]*|\[.*\]):[0-9]*")
+_DOMAIN = re.compile(r"\w[\w-]{0,62}(?:\.[\w-]{1,63}){1,9}")
 
 
 class InvalidPattern(ValueError):
@@ -48,11 +48,18 @@ def parse_pattern(text: str) -> Pattern:
 
 def _explain_wildcard(text: str) -> str:
     if not text.strip("*."):
-        return "is not a host name. To allow every host, write `type: unrestricted`."
-    domain = text.rpartition("*")[2].lstrip(".") or "example.com"
-    return (
-        f"is not a valid wildcard. For subdomains at any depth, write {json.dumps(f'*.{domain}')}."
-    )
+        return "is not a host name. Only `type: unrestricted` covers every host."
+    domain = text.rpartition("*")[2].strip(".")
+    if domain.startswith("-"):  # the rest of a label, as in *-api.example.com
+        domain = domain.partition(".")[2]
+    if not _DOMAIN.fullmatch(domain):  # never suggest *.com
+        domain = "example.com"
+    return f'is not a valid wildcard. For subdomains at any depth, write "*.{domain}".'
+
+
+def base_of(pattern: Pattern) -> Host:
+    """The host that a pattern names, or whose subdomains it covers."""
+    return Host(pattern.removeprefix("*."))
 
 
 class PatternSet:
@@ -61,6 +68,9 @@ class PatternSet:
     def __init__(self, patterns: Iterable[Pattern] = ()) -> None:
         # A wildcard is kept as ".example.com", which no host can equal.
         self._by_key = {pattern.removeprefix("*"): pattern for pattern in patterns}
+
+    def __contains__(self, pattern: str) -> bool:
+        return pattern.removeprefix("*") in self._by_key
 
     def match(self, host: Host) -> Pattern | None:
         """The most specific pattern that covers the host."""

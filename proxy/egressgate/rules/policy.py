@@ -56,7 +56,7 @@ class Policy:
             return Verdict(host, False, "blocklisted", rule)
         if self.networking.type == "unrestricted":
             return Verdict(host, True, "unrestricted")
-        if rule := self._listed.match(host):
+        if rule := self.listed.match(host):
             return Verdict(host, True, "allowed_host", rule)
         if self.networking.allow_package_managers and (rule := self.packages.match(host)):
             return Verdict(host, True, "package_manager", rule)
@@ -86,7 +86,7 @@ class Policy:
         return PatternSet(self.package_hosts)
 
     @cached_property
-    def _listed(self) -> PatternSet:
+    def listed(self) -> PatternSet:
         return PatternSet(self.networking.allowed_hosts)
 
     @cached_property
