@@ -1,15 +1,23 @@
-from contextlib import suppress
 from dataclasses import asdict
+from itertools import batched
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from egressgate.cli.options import format_option
 from egressgate.cli.output import count, echo_json, echo_problems
 from egressgate.files.environment import read_environments
-from egressgate.files.problems import InvalidFile, Report, UnreadableFile, printable
+from egressgate.files.problems import InvalidFile, Problem, Report, UnreadableFile, printable
 from egressgate.rules.address import AddressRules
 from egressgate.rules.environment import Environment
+
+
+class _Result(NamedTuple):
+    file: str
+    status: int
+    problems: list[Problem]
+    environments: list[Environment]  # none, unless the file passes
 
 
 @click.command()
@@ -28,38 +36,46 @@ def check(ctx: click.Context, paths: tuple[Path, ...], strict: bool, output: str
     Example:
       egressgate check environments/*.yaml
     """
-    status, files = 0, []
-    for path in paths:
-        report, environments = Report(str(path)), []
-        with suppress(InvalidFile):
-            try:
-                environments = read_environments(path, report, AddressRules())
-            except UnreadableFile:
-                status = 2
-        if report.errors or (strict and report.problems):
-            status = status or 1
-        files.append((report, [] if report.errors else environments))
-
+    results = [_check(path, strict) for path in paths]
+    status = max(result.status for result in results)
     if output == "json":
         echo_json(
             {
                 "ok": status == 0,
-                "problems": [asdict(x) for report, _ in files for x in report.problems],
-                "environments": [_as_json(report, x) for report, found in files for x in found],
+                "problems": [asdict(x) for result in results for x in result.problems],
+                "environments": [_as_json(x.file, y) for x in results for y in x.environments],
             }
         )
     else:
-        for report, environments in files:
-            echo_problems(report.problems)
-            for environment in environments:
-                ok = click.style("ok:", "green", bold=True)
-                click.echo(f"{printable(report.file)}: {ok} {printable(_summary(environment))}")
+        for result in results:
+            _echo_result(result)
     ctx.exit(status)
 
 
-def _as_json(report: Report, environment: Environment) -> dict[str, object]:
+def _check(path: Path, strict: bool) -> _Result:
+    report = Report(str(path))
+    try:
+        definitions = read_environments(path, report, AddressRules())
+    except InvalidFile as error:
+        status = 2 if isinstance(error, UnreadableFile) else 1
+        return _Result(report.file, status, report.problems, [])
+    problems = report.problems
+    if any(strict or problem.severity == "error" for problem in problems):
+        return _Result(report.file, 1, problems, [])
+    return _Result(report.file, 0, problems, [x.environment for x in definitions])
+
+
+def _echo_result(result: _Result) -> None:
+    for problems in batched(result.problems, 1000):  # all at once would triple the memory
+        echo_problems(problems)
+    ok = click.style("ok:", "green", bold=True)
+    for environment in result.environments:
+        click.echo(f"{printable(result.file)}: {ok} {printable(_summary(environment))}")
+
+
+def _as_json(file: str, environment: Environment) -> dict[str, object]:
     return {
-        "file": report.file,
+        "file": file,
         "name": environment.name,
         "type": "self_hosted" if environment.self_hosted else "cloud",
         "networking": environment.networking and environment.networking.as_block(),

@@ -4,7 +4,7 @@ import click
 
 from egressgate.cli.options import format_option, given, settings_options
 from egressgate.cli.output import echo_json, echo_problems
-from egressgate.files.policy import load_policy
+from egressgate.files.policy import build_policy, choose_environment
 from egressgate.files.problems import printable, quote
 from egressgate.rules.advice import near_miss, remedy
 from egressgate.rules.host import InvalidHost
@@ -19,6 +19,11 @@ _WHY = {
     "blocklisted": 'matches "{}" in the blocklist',
     "private_dest_ip": "is not a public address",
 }
+_LABELS = {
+    "allow": click.style("allow", "green", bold=True),
+    "deny": click.style("deny ", "red", bold=True),
+}
+_SELF_HOSTED = "is not limited by the API: your own network decides"
 
 
 @click.command()
@@ -35,20 +40,43 @@ def explain(ctx: click.Context, /, targets: tuple[str, ...], output: str, **valu
     Example:
       egressgate explain -c environment.yaml https://api.example.com/v1 example.com
     """
-    policy, warnings = load_policy(Settings(**given(values)), enforcing=False)
+    settings = Settings(**given(values))
+    definition = choose_environment(settings)
+    policy, warnings = build_policy(settings, definition)
     echo_problems(warnings, err=True)
-    if not targets:
-        _list_rules(policy, output)
-        return
-
-    verdicts = [_decide(policy, target) for target in targets]
-    if output == "json":
-        results = [_as_json(policy, *pair) for pair in zip(targets, verdicts, strict=True)]
-        echo_json({"environment": policy.environment, "targets": results})
+    verdicts = [(target, _decide(policy, target)) for target in targets]
+    if definition.environment.self_hosted:
+        _abstain(policy.environment, verdicts, output)
+    elif targets:
+        _show_verdicts(policy, verdicts, output)
+        ctx.exit(0 if all(verdict for _, verdict in verdicts) else 1)
     else:
-        for verdict in verdicts:
-            _echo_verdict(policy, verdict)
-    ctx.exit(0 if all(verdicts) else 1)
+        _list_rules(policy, output)
+
+
+def _abstain(name: str | None, verdicts: list[tuple[str, Verdict]], output: str) -> None:
+    """A self-hosted environment has no rules, so neither "allow" nor "deny" would be true."""
+    if output == "json":
+        unknown = dict.fromkeys(("allowed", "rule", "hint", "fix")) | {"reason": "self_hosted"}
+        rows = [{"target": target, "host": x.host, **unknown} for target, x in verdicts]
+        echo_json(
+            {"environment": name, "type": "self_hosted", "targets" if rows else "rules": rows}
+        )
+        return
+    for _, verdict in verdicts:
+        click.echo(f"n/a    {click.style(verdict.host, bold=True)} {_SELF_HOSTED} (self_hosted)")
+    if not verdicts:
+        click.secho(printable(f"{name or 'The environment'} {_SELF_HOSTED}."), bold=True)
+
+
+def _show_verdicts(policy: Policy, verdicts: list[tuple[str, Verdict]], output: str) -> None:
+    if output == "json":
+        rows = [_as_json(policy, *pair) for pair in verdicts]
+        kind = policy.networking.type
+        echo_json({"environment": policy.environment, "type": kind, "targets": rows})
+        return
+    for _, verdict in verdicts:
+        _echo_verdict(policy, verdict)
 
 
 def _decide(policy: Policy, target: str) -> Verdict:
@@ -71,11 +99,7 @@ def _as_json(policy: Policy, target: str, verdict: Verdict) -> dict[str, object]
 
 
 def _echo_verdict(policy: Policy, verdict: Verdict) -> None:
-    label = (
-        click.style("allow", "green", bold=True)
-        if verdict
-        else click.style("deny ", "red", bold=True)
-    )
+    label = _LABELS["allow" if verdict else "deny"]
     why = _WHY[verdict.reason].format(verdict.rule)
     click.echo(f"{label}  {click.style(verdict.host, bold=True)} {why} ({verdict.reason})")
     for note in filter(None, [near_miss(policy, verdict), remedy(policy, verdict)]):
@@ -103,5 +127,4 @@ def _list_rules(policy: Policy, output: str) -> None:
     click.secho(
         printable(f"{policy.environment or 'The environment'} is {networking.type}."), bold=True
     )
-    label = {"allow": click.style("allow", "green"), "deny": click.style("deny ", "red")}
-    click.echo("\n".join(f"{label[x]}  {reason:16}  {rule}" for x, reason, rule in rules))
+    click.echo("\n".join(f"{_LABELS[x]}  {why:16}  {printable(rule)}" for x, why, rule in rules))

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from egressgate.files.problems import printable
 from egressgate.settings import Option
 
 type Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -19,7 +20,7 @@ class _Value(click.ParamType[Any]):
         try:
             return self._option.parse(value) if isinstance(value, str) else value
         except ValueError as error:
-            self.fail(str(error), param, ctx)
+            self.fail(printable(str(error)), param, ctx)
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return self._option.split(rv)
@@ -37,18 +38,25 @@ def settings_options(options: Iterable[Option]) -> Decorator:
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         for option in reversed(list(options)):
-            names = ["-c", option.flag] if option.name == "config" else [option.flag]
-            form: dict[str, Any] = {"is_flag": True}
-            if not option.is_switch:
-                form = {"type": _Value(option), "metavar": option.metavar, "multiple": True}
-                form["callback"] = None if option.repeats else _at_most_once
-            description = option.description + (" Repeatable." if option.repeats else "")
-            command = click.option(*names, envvar=option.variable, help=description, **form)(
-                command
-            )
+            command = _as_click_option(option)(command)
         return command
 
     return decorate
+
+
+def _as_click_option(option: Option) -> Decorator:
+    names = ["-c", option.flag] if option.name == "config" else [option.flag]
+    if option.is_switch:
+        return click.option(*names, envvar=option.variable, help=option.description, is_flag=True)
+    return click.option(
+        *names,
+        envvar=option.variable,
+        help=option.description + (" Repeatable." if option.repeats else ""),
+        type=_Value(option),
+        metavar=option.metavar,
+        multiple=True,
+        callback=None if option.repeats else _at_most_once,
+    )
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

@@ -17,25 +17,37 @@ from egressgate.files.text import read_text
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000  # with aliases expanded
+_CHARACTERS_PER_NODE = 64  # a long text counts as many nodes, or aliases could multiply it
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\r?\n.*?)^(?:---|\.\.\.)[ \t]*\r?$", re.S | re.M)
 _JSON_ESCAPE = re.compile(r"\\(?:u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|.)", re.I)
-_BARE_WILDCARD = re.compile(r"(?:^|[\s\[,])(\*(?:\.[^\s,\]}]*)?)(?=$|[\s,\]}])")
+_WORD = re.compile(r"[^\s,\]}]*")
+_SLIPS = {
+    r"^ *\t\s*[^\s#]": "YAML cannot be indented with tabs. Use spaces.",
+    r"^```": "This is a Markdown code fence. Remove it, and the one that closes it.",
+    r"^\s*/[/*]": "JSON has no comments, and YAML's begin with #. Remove this one.",
+    r"(?:^ *|[:-])\xa0": "This line holds a no-break space. Type a plain one in its place.",
+}
+_TAGS = {f"tag:yaml.org,2002:{x}" for x in ("str", "bool", "int", "float", "seq", "map")}
 
 
-class Scalar(Struct):
+class _Placed(Struct, kw_only=True):
+    is_aliased: bool = False
+
+
+class Scalar(_Placed):
     line: int
     text: str
     quoted: bool
 
 
-class Sequence(Struct):
+class Sequence(_Placed):
     line: int
     items: list["Node"]
 
 
-class Mapping(Struct):
+class Mapping(_Placed):
     line: int
     values: dict[str, "Node"]
     key_lines: dict[str, int]
@@ -74,6 +86,8 @@ def read_documents(path: Path, report: Report) -> list[Node]:
         return _Builder(text, report).documents()
     except yaml.MarkedYAMLError as error:
         raise report.fatal(*_explain_syntax(error, text)) from None
+    except UnicodeDecodeError:  # libyaml passes on the %-escapes of a tag unchecked
+        raise report.fatal(None, "YAML reads a leading ! as a tag. Remove or quote it.") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise report.fatal(line, "This line holds a control character. Remove it.") from None
@@ -86,14 +100,22 @@ def _join_surrogates(escape: re.Match[str]) -> str:
 
 def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     number = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.split("\n")[number : number + 1])
-    if "alias" in (error.context or "") and (wildcard := _BARE_WILDCARD.search(line)):
-        return number + 1, f"YAML reads a leading * as an alias. Quote it: {quote(wildcard[1])}."
-    if "\t" in line[: len(line) - len(line.lstrip())]:
-        return number + 1, "YAML cannot be indented with tabs. Use spaces."
+    lines = text.splitlines()[max(number - 1, 0) : number + 1]
+    if "alias" in (error.context or "") and error.context_mark:
+        return number + 1, _explain_alias(_WORD.findall(lines[-1], error.context_mark.column)[0])
+    for offset, line in enumerate(lines, max(number, 1)):  # the parser may notice a line late
+        for sign, advice in _SLIPS.items():
+            if re.search(sign, line):
+                return offset, advice
     began = f" from line {error.context_mark.line + 1}" if error.context_mark else ""
     context = f" {error.context}{began}" if error.context else ""
     return number + 1, f"This is not valid YAML or JSON: {error.problem}{context}."
+
+
+def _explain_alias(word: str) -> str:
+    return (
+        f"YAML reads a leading * as an alias, and this one has no anchor. Quote it: {quote(word)}."
+    )
 
 
 class _Builder:
@@ -113,14 +135,16 @@ class _Builder:
             raise self._report.fatal(line, f"Values nest deeper than the limit of {MAX_DEPTH}.")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", line)
-        if event.tag and not event.tag.startswith("tag:yaml.org,"):
+        if event.tag and event.tag not in _TAGS:
             self._report.error(line, f"YAML reads {quote(event.tag)} as a tag. Remove or quote it.")
 
         before = self._size
         self._grow(1, line)
         node: Node
         if isinstance(event, yaml.ScalarEvent):
-            node = Scalar(line, event.value, quoted=bool(event.style))
+            self._grow(len(event.value) // _CHARACTERS_PER_NODE, line)
+            quoted = bool(event.style) or event.tag == "tag:yaml.org,2002:str"
+            node = Scalar(line, event.value, quoted)
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Sequence(line, list(self._children(depth)))
         else:
@@ -135,10 +159,9 @@ class _Builder:
 
     def _alias(self, name: str, line: int) -> Node:
         if name not in self._anchors:
-            raise self._report.fatal(
-                line, f"YAML reads *{name} as an alias, and no anchor has that name. Quote it."
-            )
+            raise self._report.fatal(line, _explain_alias(f"*{name}"))
         node, size = self._anchors[name]
+        node.is_aliased = True
         self._grow(size, line)
         return node
 
@@ -152,6 +175,7 @@ class _Builder:
 
     def _mapping(self, line: int, children: Iterator[Node]) -> Mapping:
         mapping = Mapping(line, {}, {})
+        has_merge = False
         for key, value in zip(children, children, strict=True):
             if not isinstance(key, Scalar):
                 self._report.error(key.line, "A key must be text. Is this an unfilled template?")
@@ -164,7 +188,9 @@ class _Builder:
             else:
                 mapping.values[key.text] = value
                 mapping.key_lines[key.text] = key.line
-        if merged := mapping.values.pop("<<", None):
+                has_merge |= key.text == "<<" and not key.quoted
+        if has_merge:
+            merged = mapping.values.pop("<<")
             self._merge(mapping, merged.items if isinstance(merged, Sequence) else [merged])
         return mapping
 

@@ -1,5 +1,6 @@
 """Plain lists of patterns: one a line, with `#` comments."""
 
+import re
 from pathlib import Path
 
 from egressgate.files.networking import read_patterns
@@ -15,7 +16,8 @@ def read_host_list(path: Path, *, may_be_blank: bool = True) -> tuple[Pattern, .
     text = read_text(path, report)
     if not (may_be_blank or text.strip()):
         raise report.fatal(None, "The file is blank. To empty the list, leave a # comment in it.")
-    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    # Not `splitlines`, which would also end a comment where an editor shows no line end.
+    lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text))
     entries = [(number, line) for number, line in enumerate(lines, 1) if line]
     patterns = read_patterns(entries, "Entry", report, None)
     report.raise_errors()

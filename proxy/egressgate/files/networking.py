@@ -1,5 +1,6 @@
 """The `networking` block. Nothing in it is tolerated or guessed: a slip could open the network."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,6 +14,9 @@ from egressgate.rules.pattern import InvalidPattern, Pattern, parse_pattern
 MAX_ENTRIES = 100_000
 FIELDS = ("allowed_hosts", "allow_package_managers", "allow_mcp_servers")
 
+NO_DENY_LIST = "An environment cannot list hosts to refuse; the proxy's --blocklist can."
+
+_DENYING = re.compile(r"block|den[yi]|disallow|exclude|forbid|blacklist", re.I)
 _BOOLEANS = {"true": True, "false": False}
 _WRONG_TYPES = {
     "package_managers_and_custom": "is outdated. Write `type: limited` with "
@@ -58,9 +62,9 @@ def read_patterns(
 ) -> tuple[Pattern, ...]:
     """Parse numbered entries. Given the address rules, also warn of entries that mislead."""
     if len(entries) > MAX_ENTRIES:
-        raise report.fatal(
-            entries[MAX_ENTRIES][0], f"The list passes the limit of {MAX_ENTRIES:,} entries."
-        )
+        line, _ = entries[MAX_ENTRIES]
+        report.error(line, f"The list passes the limit of {MAX_ENTRIES:,} entries.")
+        return ()
     patterns: dict[Pattern, None] = {}
     for line, text in entries:
         try:
@@ -79,9 +83,19 @@ def closest(key: str, known: Iterable[str], cutoff: float) -> str | None:
     return matches[0] if matches else None
 
 
+def is_deny_list(key: str) -> bool:
+    return bool(_DENYING.match(key))
+
+
 def _unknown_key(key: str) -> str:
-    meant = closest(key, ("type", *FIELDS), cutoff=0.5)
-    fix = f"Did you mean `{meant}`?" if meant else f"It takes `type`, `{'`, `'.join(FIELDS)}`."
+    if is_deny_list(key):  # `allowed_hosts` is the closest key, and the worst advice
+        fix = NO_DENY_LIST
+    elif key == "packages":
+        fix = "Put it beside `networking`."
+    elif meant := closest(key, ("type", *FIELDS), cutoff=0.5):
+        fix = f"Did you mean `{meant}`?"
+    else:
+        fix = f"It takes `type`, `{'`, `'.join(FIELDS)}`."
     return f"`networking` has no key {quote(key)}. {fix}"
 
 

@@ -1,61 +1,79 @@
 """From options and the files that they name to a `Policy`."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from egressgate.files.environment import NO_NETWORKING, SELF_HOSTED, read_environments
+from egressgate.files.environment import Definition, read_environments, without_rules
 from egressgate.files.host_list import BUILT_IN_PACKAGE_HOSTS, read_host_list
 from egressgate.files.problems import Problem, Report, quote
 from egressgate.rules.address import AddressRules
 from egressgate.rules.advice import entry_warning
 from egressgate.rules.environment import Environment, Networking
 from egressgate.rules.host import Host, format_authority
+from egressgate.rules.pattern import Pattern
 from egressgate.rules.policy import Policy
 from egressgate.settings import CannotRun, Settings
 
-_WHAT_TO_WRITE = (
-    "Say what to enforce: `networking: {type: limited, allowed_hosts: [api.example.com]}`, "
-    "or `networking: {type: unrestricted}`."
-)
-
 
 def load_policy(
-    settings: Settings, *, enforcing: bool = True, previous: Policy | None = None
+    settings: Settings, *, previous: Policy | None = None
 ) -> tuple[Policy, list[Problem]]:
-    """The policy and its warnings. Raises `InvalidFile` or `CannotRun`.
+    """The policy to enforce, and its warnings. Raises `InvalidFile` or `CannotRun`.
 
-    The cloud leaves an environment without `networking` open. That is the answer when we only
-    explain, and an error when we are `enforcing`. On a reload, pass the `previous` policy: a list
-    that has turned blank is then taken for a failed write.
+    On a reload, pass the `previous` policy: a list that has turned blank is then taken for a
+    failed write.
     """
-    addresses = _address_rules(settings)
-    report = Report(str(settings.config))
-    environment = _choose_environment(settings, report, addresses)
-    if enforcing and environment.networking is None:
-        cause = SELF_HOSTED if environment.self_hosted else NO_NETWORKING
-        where = " Put it in a file of its own." if environment.self_hosted else ""
-        raise report.fatal(None, f"{cause} {_WHAT_TO_WRITE}{where}")
+    definition = choose_environment(settings)
+    if definition.environment.networking is None:
+        report = Report(str(settings.config))
+        raise report.fatal(definition.line, without_rules(definition.environment))
+    return build_policy(settings, definition, previous)
 
-    networking = environment.networking or Networking("unrestricted")
+
+def choose_environment(settings: Settings) -> Definition:
+    """The one environment that the options point at, in a file that is free of errors."""
+    if settings.config is None:
+        if not settings.allow_host:
+            raise CannotRun("There is no policy. Give --config FILE or --allow-host PATTERN.")
+        if settings.environment is not None:
+            raise CannotRun("--environment picks from a file. Give --config FILE too.")
+        return Definition(Environment(networking=Networking()), None, [])
+
+    report = Report(str(settings.config))
+    definitions = read_environments(settings.config, report, _address_rules(settings))
+    report.raise_errors()
+    chosen = [x for x in definitions if settings.environment in (None, x.environment.name)]
+    if len(chosen) == 1:
+        return chosen[0]
+    line = chosen[1].line if chosen else None
+    raise report.fatal(line, _explain_choice(settings.environment, len(chosen), definitions))
+
+
+def build_policy(
+    settings: Settings, definition: Definition, previous: Policy | None = None
+) -> tuple[Policy, list[Problem]]:
+    """Add the options to an environment. As in the API, no `networking` means unrestricted."""
+    networking = definition.environment.networking or Networking("unrestricted")
     if networking.type == "limited":
         hosts = dict.fromkeys(networking.allowed_hosts + settings.allow_host)
         networking = replace(networking, allowed_hosts=tuple(hosts))
+    before = previous or Policy(networking)
     policy = Policy(
         networking=networking,
-        environment=environment.name,
-        package_hosts=read_host_list(
-            settings.package_hosts or BUILT_IN_PACKAGE_HOSTS,
-            may_be_blank=not (previous and previous.package_hosts),
+        environment=definition.environment.name,
+        package_hosts=_read_list(
+            settings.package_hosts or BUILT_IN_PACKAGE_HOSTS, before.package_hosts
         ),
-        blocklist=read_host_list(
-            settings.blocklist, may_be_blank=not (previous and previous.blocklist)
-        )
-        if settings.blocklist
-        else (),
-        addresses=addresses,
+        blocklist=_read_list(settings.blocklist, before.blocklist),
+        addresses=_address_rules(settings),
         tcp_targets=frozenset(settings.allow_tcp),
         report_only=settings.report_only,
     )
-    return policy, report.problems + _option_warnings(settings, policy)
+    return policy, definition.problems + _option_warnings(settings, policy)
+
+
+def _read_list(path: Path | None, before: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
+    return read_host_list(path, may_be_blank=not before) if path else ()
 
 
 def _address_rules(settings: Settings) -> AddressRules:
@@ -65,32 +83,27 @@ def _address_rules(settings: Settings) -> AddressRules:
     return AddressRules(settings.allow_address, pinned)
 
 
-def _choose_environment(settings: Settings, report: Report, addresses: AddressRules) -> Environment:
-    if settings.config is None:
-        if not settings.allow_host:
-            raise CannotRun("There is no policy. Give --config FILE or --allow-host PATTERN.")
-        return Environment(networking=Networking())
-
-    environments = read_environments(settings.config, report, addresses)
-    report.raise_errors()
-    chosen = [x for x in environments if settings.environment in (None, x.name)]
-    if len(chosen) != 1:
-        names = ", ".join(quote(x.name or "") for x in environments[:20])
-        count = f"{len(chosen)} environments"
-        if settings.environment is not None:
-            count += f" named {quote(settings.environment)}"
-        raise report.fatal(None, f"The file holds {count}. Pick one with --environment: {names}.")
-    return chosen[0]
+def _explain_choice(wanted: str | None, matches: int, definitions: list[Definition]) -> str:
+    names = [quote(name) for x in definitions if (name := x.environment.name)]
+    listing = ", ".join(names[:20]) + (", …" if names[20:] else "")
+    if wanted is None:
+        fix = f"Pick one with --environment: {listing}." if names else "Keep one, or name them."
+        return f"The file holds {matches:,} environments. {fix}"
+    if matches:
+        return f"{matches:,} environments are named {quote(wanted)}. Keep one, or rename the rest."
+    return f"No environment is named {quote(wanted)}. The file names {listing or 'none'}."
 
 
 def _option_warnings(settings: Settings, policy: Policy) -> list[Problem]:
-    entries, tcp = Report("--allow-host"), Report("--allow-tcp")
+    entries, blocklist, tcp = map(Report, ("--allow-host", "--blocklist", "--allow-tcp"))
     for pattern in settings.allow_host:
         if policy.networking.type == "unrestricted":
             entries.warn(None, "The environment is unrestricted, so this option changes nothing.")
         elif warning := entry_warning(pattern, policy.addresses):
             entries.warn(None, warning)
+    if settings.blocklist and not policy.blocklist:
+        blocklist.warn(None, "The file has no entries, so it refuses nothing.")
     for host, port in settings.allow_tcp:
         if not policy.judge(host).allowed:
             tcp.warn(None, f"{format_authority(host, port)} opens nothing until {host} is allowed.")
-    return entries.problems + tcp.problems
+    return entries.problems + blocklist.problems + tcp.problems

@@ -25,7 +25,10 @@ class InvalidFile(ValueError):
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)
-        super().__init__("\n".join(map(str, self.problems)))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
 
 
 class UnreadableFile(InvalidFile):
@@ -44,6 +47,9 @@ class Report:
 
     def warn(self, line: int | None, message: str) -> None:
         self._problems[Problem(self.file, line, "warning", message)] = None
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        self._problems.update(dict.fromkeys(problems))
 
     def fatal(self, line: int | None, message: str) -> InvalidFile:
         """The exception to raise for an error that ends the reading."""

@@ -20,5 +20,5 @@ def read_text(path: Path, report: Report) -> str:
     try:
         return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a BOM
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise report.fatal(line, "This is not Unicode text. Save the file as UTF-8.") from None
