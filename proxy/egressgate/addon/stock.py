@@ -1,8 +1,8 @@
 """Joining a stock mitmdump, mitmweb or mitmproxy from a `-s` script."""
 
-import logging
 import os
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +14,6 @@ from egressgate.addon.guard import Guard, check_options
 from egressgate.files.problems import InvalidFile
 from egressgate.gate.service import Service
 from egressgate.settings import OPTIONS, CannotRun, Option, Settings
-
-logger = logging.getLogger(__name__)
 
 _OPTIONS = [option for option in OPTIONS if option.name != "listen"]  # mitmproxy has its own
 _FLAG = re.compile("|".join(option.flag + r"\b" for option in _OPTIONS))
@@ -39,7 +37,7 @@ def load(loader: Loader) -> None:
 
 
 def configure(updated: set[str]) -> None:
-    """Start the gate. If that fails, mitmproxy does not listen, and exits on seeing the error."""
+    """Start the gate. If that fails, exit at once: a logged error would let mitmproxy listen first."""
     guard = ctx.master.addons.get(Guard.name)
     if guard.is_started:
         return
@@ -54,8 +52,7 @@ def configure(updated: set[str]) -> None:
         guard.guard(service)
     except (InvalidFile, CannotRun) as error:
         message = _FLAG.sub(lambda flag: "egress_" + flag[0][2:].replace("-", "_"), str(error))
-        logger.error("egressgate cannot start:\n%s", message)
-        ctx.options.server = False
+        sys.exit(f"egressgate cannot start:\n{message}")
 
 
 def _settings() -> Settings:
