@@ -82,6 +82,7 @@ def test_a_markdown_body_is_not_read(parse):
         ("a: ü\n\nb: \x1b\n", 3, "control character"),
         ("```yaml\na: b\n```\n", 1, "code fence"),
         ('{\n// why\n"a": 1}', 2, "no comments"),
+        ('// why\n{\n  "a": 1\n}', 1, "no comments"),
         ("a:\xa0b\nc: d\n", 1, "no-break space"),
         ("a: [b\nc: d\n", 2, "from line 1"),
         ("a: b\nc: d\na: e\n", 3, '"a" is given twice, first on line 1'),

@@ -100,10 +100,11 @@ def _join_surrogates(escape: re.Match[str]) -> str:
 
 def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     number = error.problem_mark.line if error.problem_mark else 0
-    lines = text.splitlines()[max(number - 1, 0) : number + 1]
+    first = max(number - 2, 0)  # the parser may notice a slip a line or two late
+    lines = text.splitlines()[first : number + 1]
     if "alias" in (error.context or "") and error.context_mark:
         return number + 1, _explain_alias(_WORD.findall(lines[-1], error.context_mark.column)[0])
-    for offset, line in enumerate(lines, max(number, 1)):  # the parser may notice a line late
+    for offset, line in enumerate(lines, first + 1):
         for sign, advice in _SLIPS.items():
             if re.search(sign, line):
                 return offset, advice
