@@ -6,8 +6,10 @@ environment, and `egress_its_name` in stock mitmproxy.
 
 import json
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from typing import Any
 from egressgate.rules.address import Network, parse_address
 from egressgate.rules.host import Host, format_authority, parse_authority, parse_host, to_ascii
 from egressgate.rules.pattern import InvalidPattern, Pattern, parse_pattern
+
+_PREFIX = "EGRESSGATE_"
 
 
 class CannotRun(Exception):
@@ -36,7 +40,7 @@ class Option:
 
     @property
     def variable(self) -> str:
-        return f"EGRESSGATE_{self.name.upper()}"
+        return _PREFIX + self.name.upper()
 
     @property
     def repeats(self) -> bool:
@@ -65,7 +69,7 @@ def _about(
 def _path(text: str) -> Path:
     if not text:
         raise ValueError("the path is empty")
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
 def _pattern(text: str) -> Pattern:
@@ -76,7 +80,8 @@ def _pattern(text: str) -> Pattern:
 
 
 def _network(text: str) -> Network:
-    return ip_network(text, strict=False)
+    """`10.0.0.5/8` is an error: it could mean one address, or sixteen million."""
+    return ip_network(text)
 
 
 def _listen(text: str) -> tuple[str, int]:
@@ -96,7 +101,8 @@ def _pin(text: str) -> tuple[Host, str]:
 
 
 def _host_and_port(text: str) -> tuple[Host, int]:
-    host, port = parse_authority(text)
+    name, colon, rest = text.partition(":")
+    host, port = parse_authority(to_ascii(name) + colon + rest)
     if port is None:
         raise ValueError("write HOST:PORT, such as git.example.com:22")
     return host, port
@@ -201,3 +207,11 @@ class Settings:
 
 
 OPTIONS = tuple(Option(x.name, x.default, **x.metadata) for x in fields(Settings))
+
+
+def reject_misspelt_variables() -> None:
+    """Others are left alone: Kubernetes sets EGRESSGATE_PORT for a service of our name."""
+    known = [option.variable.removeprefix(_PREFIX) for option in OPTIONS]
+    for name in (x.removeprefix(_PREFIX) for x in os.environ if x.startswith(_PREFIX)):
+        if name not in known and (meant := get_close_matches(name, known, n=1, cutoff=0.85)):
+            raise CannotRun(f"{_PREFIX}{name} is not an option. Did you mean {_PREFIX}{meant[0]}?")

@@ -37,7 +37,7 @@ def load(loader: Loader) -> None:
 
 
 def configure(updated: set[str]) -> None:
-    """Start the gate. If that fails, exit at once: a logged error would let mitmproxy listen first."""
+    """Start the gate. On failure, exit at once: a logged error would let mitmproxy listen."""
     guard = ctx.master.addons.get(Guard.name)
     if guard.is_started:
         return

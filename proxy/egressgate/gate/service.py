@@ -16,7 +16,7 @@ from egressgate.log.records import PolicyRecord
 from egressgate.log.writer import LogWriter
 from egressgate.net.trust import read_roots
 from egressgate.rules.policy import Policy
-from egressgate.settings import CannotRun, Settings
+from egressgate.settings import CannotRun, Settings, reject_misspelt_variables
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ class Service:
         """`is_exposed` says that we listen beyond loopback. If an open policy then lacks
         `allow_client`, only loopback is served; with `insist`, such a policy is an error instead.
         """
+        reject_misspelt_variables()
         self.settings = settings
         self._needs_named_clients = is_exposed and not settings.allow_client
         self._insist = insist
