@@ -4,14 +4,14 @@ import select
 from contextlib import suppress
 
 from tests.support import messages
-from tests.support.marks import needs_listener, serve_only
+from tests.support.marks import serve_only
 from tests.support.messages import CHUNKED, Reply, chunk, response
 from tests.support.origins import HELLO
 from tests.support.policies import API
 from tests.support.resources import MIB, peak_rss
 from tests.support.tls import client_hello
 
-pytestmark = [serve_only, needs_listener]
+pytestmark = serve_only
 
 
 def unfinished_head(origin):
