@@ -65,7 +65,7 @@ def main() -> None:
     results: report.Results = defaultdict(lambda: defaultdict(list))
     with open_lab() as lab:
         for turn in range(1, arguments.rounds + 1):
-            for work in map(WORKS.__getitem__, works):
+            for work in (WORKS[name] for name in works if turn == 1 or WORKS[name].repeats):
                 for proxy in proxies:
                     results[work.name][proxy].append(got := _trial(lab, work, proxy, hosts, effort))
                     figure = f"{report.number(got.value)} {work.unit}"

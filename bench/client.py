@@ -9,7 +9,7 @@ from functools import cache
 from bench.errors import WrongAnswer
 from bench.loop import Task
 from bench.nginx import BULK_PATH, BULK_SIZE, SMALL_BODY
-from bench.origin import ORDER, TUNNEL_PORT, UPLOAD_PORT
+from bench.origin import HTTP_PORT, ORDER, TUNNEL_PORT
 from bench.stream import Stream
 
 type Tally = Counter[tuple[str, str]]  # by the log's `decision` and `kind`
@@ -51,7 +51,7 @@ def get_head(host: str, path: bytes | None = None) -> bytes:
 
 
 def put_head(host: str, size: int) -> bytes:
-    authority = b"%b:%d" % (host.encode(), UPLOAD_PORT)
+    authority = b"%b:%d" % (host.encode(), HTTP_PORT)
     return _HEAD % (b"PUT", authority, b"/upload", authority, b"Content-Length: %d\r\n" % size)
 
 

@@ -18,7 +18,7 @@ from bench.client import Client
 from bench.hosts import Hosts
 from bench.isolation import isolate
 from bench.loop import Task
-from bench.origin import UPLOAD_PORT
+from bench.origin import HTTP_PORT
 from bench.process import PATIENCE, Process
 from bench.proxies import ADDRESS, Proxy
 
@@ -68,7 +68,7 @@ def open_lab() -> Iterator[Lab]:
         origin = start("origin", [sys.executable, "-m", "bench.origin"])
         web.wait_until_ready(lambda: _is_bound("tcp", nginx.PORT))
         dns.wait_until_ready(lambda: _is_bound("udp", 53))
-        origin.wait_until_ready(lambda: _is_bound("tcp", UPLOAD_PORT))
+        origin.wait_until_ready(lambda: _is_bound("tcp", HTTP_PORT))
         yield Lab(directory, cores[-1])
 
 

@@ -1,6 +1,8 @@
 """Clients that repeat one piece of work until time is up, each waiting for its last answer.
 
 They finish what they have begun, so every unit of work is checked, and the log's count is exact.
+wrk can do neither that nor give each connection its own host, and it costs about as much once a
+script checks its answers.
 """
 
 import itertools
@@ -11,6 +13,7 @@ from bench import loop
 from bench.lab import Subject
 from bench.loop import Task
 from bench.nginx import BULK_SIZE
+from bench.origin import HTTP_PORT
 from bench.process import PATIENCE
 from bench.stream import Stream
 
@@ -51,6 +54,9 @@ class Load:
 
     def http_down(self) -> Task[None]:
         return self.kept_alive(self.client.download)
+
+    def http_down_without_nginx(self) -> Task[None]:
+        return self.kept_alive(lambda to, host: self.client.download(to, f"{host}:{HTTP_PORT}"))
 
     def http_up(self) -> Task[None]:
         return self.kept_alive(self.client.upload)

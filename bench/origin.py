@@ -5,7 +5,8 @@ proxy, which would then sit idle. So this one answers a ClientHello by sending i
 proves that it came through whole. Then it takes orders, each to read so many bytes and to send so
 many. To a proxy that does not open TLS, those are as opaque as TLS records.
 
-An upload is counted and dropped, and the reply comes after its last byte.
+An upload is counted and dropped, and the reply comes after its last byte. There is also a download,
+for when nginx has to stay free for small requests.
 """
 
 import select
@@ -13,11 +14,14 @@ import socket
 import struct
 
 from bench.loop import Loop, Task
+from bench.nginx import BULK_SIZE
 from bench.stream import Stream
 
 TUNNEL_PORT = 443
-UPLOAD_PORT = 8080
+HTTP_PORT = 8080
 ORDER = struct.Struct("!QQ")  # bytes up, bytes down
+
+_OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
 
 
 def _tunnel(stream: Stream) -> Task[None]:
@@ -29,13 +33,16 @@ def _tunnel(stream: Stream) -> Task[None]:
         yield from stream.send_filler(down)
 
 
-def _uploads(stream: Stream) -> Task[None]:
+def _http(stream: Stream) -> Task[None]:
     while True:
         head, length = yield from stream.read_head()
-        yield from stream.skip(length or 0)
-        count = b"%d" % (length or 0)
-        reply = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(count), count)
-        yield from stream.send(reply)
+        if length:
+            yield from stream.skip(length)
+            count = b"%d" % length
+            yield from stream.send(_OK % len(count) + count)
+        else:
+            yield from stream.send(_OK % BULK_SIZE)
+            yield from stream.send_filler(BULK_SIZE)
         if b"\r\nconnection: close" in head:
             return
 
@@ -43,7 +50,7 @@ def _uploads(stream: Stream) -> Task[None]:
 def _serve(stream: Stream, port: int) -> Task[None]:
     with stream:
         try:
-            yield from (_tunnel if port == TUNNEL_PORT else _uploads)(stream)
+            yield from (_tunnel if port == TUNNEL_PORT else _http)(stream)
         except (EOFError, ConnectionError):
             pass
 
@@ -61,7 +68,7 @@ def _accept(loop: Loop, port: int) -> Task[None]:
 
 def main() -> None:
     loop = Loop()
-    for port in TUNNEL_PORT, UPLOAD_PORT:
+    for port in TUNNEL_PORT, HTTP_PORT:
         loop.spawn(_accept(loop, port))
     loop.run()
 

@@ -81,6 +81,7 @@ def _meets(target: Target, value: float, ratio: float | None) -> bool | None:
 
 def _cells(row: Row) -> tuple[str, ...]:
     median, values = row.median, [sample.value for sample in row.samples]
+    direct = median.direct_p99_ms
     return (
         row.work.title,
         row.proxy,
@@ -89,7 +90,7 @@ def _cells(row: Row) -> tuple[str, ...]:
         number(median.wall_rate),
         "" if median.busy is None else f"{median.busy:.0%}",
         number(median.p50_ms),
-        number(median.p99_ms),
+        number(median.p99_ms) + ("" if direct is None else f" ({number(direct)} direct)"),
         "" if row.ratio is None else f"{row.ratio:.2f}x",
         _verdict(row) if row.proxy == Egressgate.name else "",
     )

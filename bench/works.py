@@ -12,16 +12,16 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
 
-from bench import loop
+from bench import loop, nginx
+from bench.client import Client
 from bench.lab import Subject
 from bench.load import Load
 from bench.loop import Task
-from bench.nginx import BULK_SIZE
-from bench.process import PATIENCE
+from bench.process import PATIENCE, comes_true
 
 CLIENTS = 32
 BULK_CLIENTS = 4
@@ -45,6 +45,7 @@ class Sample:
     busy: float | None = None
     p50_ms: float | None = None
     p99_ms: float | None = None
+    direct_p99_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Work:
     unit: str
     target: Target
     measure: Callable[[Subject, Effort], Sample]
+    repeats: bool = True  # what is slow to measure and does not vary takes just one round
 
 
 type Traffic = Callable[[Load], Task[None]]
@@ -89,19 +91,22 @@ def _added_latency(subject: Subject, effort: Effort) -> Sample:
     """The p99 of one client's small requests beside four transfers, less its p99 alone.
 
     The transfers are one each way through a tunnel, and one each way in plain HTTP. They also
-    compete with the small requests for the load's core, and more so through a faster proxy.
+    compete with the small requests for the load's core, and more so through a faster proxy. So a
+    second client asks nginx directly meanwhile: its p99 is the delay that is not the proxy's.
     """
 
-    def probe(seconds: float, *others: Traffic) -> tuple[float, float]:
-        small, bulk = Load(subject, seconds, PROBE_PAUSE), Load(subject, seconds)
-        small.run([*(traffic(bulk) for traffic in others), small.requests()])
-        return _percentiles_ms(small.latencies)
+    def probe(seconds: float, *others: Traffic) -> tuple[float, float, float]:
+        small, direct = (Load(x, seconds, PROBE_PAUSE) for x in (subject, no_proxy))
+        bulk = Load(subject, seconds)
+        small.run([small.requests(), direct.requests(), *(traffic(bulk) for traffic in others)])
+        return *_percentiles_ms(small.latencies), _percentiles_ms(direct.latencies)[1]
 
-    transfers = Load.tunnel_down, Load.tunnel_up, Load.http_down, Load.http_up
+    no_proxy = replace(subject, client=Client(("127.0.0.1", nginx.PORT)))
+    transfers = Load.tunnel_down, Load.tunnel_up, Load.http_down_without_nginx, Load.http_up
     _visit_every_host(subject)
-    _, alone = probe(effort.seconds / 2)
-    p50, p99 = probe(effort.seconds, *transfers)
-    return Sample(p99 - alone, p50_ms=p50, p99_ms=p99)
+    _, alone, _ = probe(effort.seconds / 2)
+    p50, p99, direct_p99 = probe(effort.seconds, *transfers)
+    return Sample(p99 - alone, p50_ms=p50, p99_ms=p99, direct_p99_ms=direct_p99)
 
 
 def _idle_memory(subject: Subject, effort: Effort) -> Sample:
@@ -110,9 +115,9 @@ def _idle_memory(subject: Subject, effort: Effort) -> Sample:
     The kernel's memory for sockets, pipes and threads is not counted. Afterwards each tunnel has to
     carry another byte, to show that it was still open.
     """
-    client = subject.client
+    client, process = subject.client, subject.process
     _visit_every_host(subject)
-    before = subject.process.resident_bytes()
+    before, descriptors = process.resident_bytes(), process.descriptors()
     with ExitStack() as stack:
         tunnels = []
 
@@ -121,8 +126,10 @@ def _idle_memory(subject: Subject, effort: Effort) -> Sample:
             yield from client.open_tunnel(stream, host)
 
         _share_out(map(open_one, islice(cycle(subject.hosts.allowed), effort.idle_tunnels)))
-        grown = subject.process.resident_bytes() - before
+        grown = process.resident_bytes() - before
         _share_out(client.relay(tunnel, 0, 1) for tunnel in tunnels)
+    # While it closes thousands of connections, mitmproxy can miss the signal to stop.
+    comes_true(lambda: process.descriptors() <= descriptors + CLIENTS)
     return Sample(grown / effort.idle_tunnels / 1024)
 
 
@@ -164,7 +171,7 @@ def _small(name: str, title: str, traffic: Traffic, ratio: float = 2) -> Work:
 
 
 def _bulk(name: str, title: str, traffic: Traffic) -> Work:
-    measure = partial(_rate, traffic, clients=BULK_CLIENTS, worth=BULK_SIZE / 2**20)
+    measure = partial(_rate, traffic, clients=BULK_CLIENTS, worth=nginx.BULK_SIZE / 2**20)
     return Work(name, title, "MiB per CPU-s", Target(2), measure)
 
 
@@ -180,7 +187,14 @@ WORKS = {
         _bulk("http-down", "plain HTTP bytes, down", Load.http_down),
         _bulk("http-up", "plain HTTP bytes, up", Load.http_up),
         Work("latency", "p99 added by four transfers", "ms", Target(1, True), _added_latency),
-        Work("idle", "memory for each idle tunnel", "KiB", Target(0.5, True), _idle_memory),
+        Work(
+            "idle",
+            "memory for each idle tunnel",
+            "KiB",
+            Target(0.5, True),
+            _idle_memory,
+            repeats=False,
+        ),
         Work("start", "start to first answer", "s", Target(1.5, True, is_ratio=False), _start),
     )
 }

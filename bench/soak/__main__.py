@@ -4,7 +4,8 @@ Tunnels, refusals, plain requests, uploads, slow readers and aborted connections
 while the policy is reloaded and the log rotated. Every answer is checked. At the end the log has
 ids without a gap, one close for each allow, and the counts that were sent; the proxy holds no more
 descriptors than after its first answer; and its median resident memory in the last quarter of the
-run is no more than in the second, within a margin. The first quarter is the warm-up.
+run is no more than in the second, within a margin. The first quarter is the warm-up. Bounded caches
+fill during it, so a soak of less than three minutes needs a wider margin.
 
 Exit status: 0 passed, 1 failed, 2 could not run.
 """
