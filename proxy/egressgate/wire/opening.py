@@ -3,16 +3,15 @@
 import re
 from typing import Literal
 
-from mitmproxy.tls import ClientHello
-
-from egressgate.rules.host import Host, parse_host
+from egressgate.rules.host import Host
+from egressgate.wire.hello import server_name
 
 MAX_HELLO = 64 * 1024
 HELLO_SECONDS = 30
 
 type Protocol = Literal["tls", "http", "other"]
 
-_HANDSHAKE, _CLIENT_HELLO, _SERVER_NAME = 22, 1, 0  # RFC 8446, 5.1, 4 and 4.2
+_HANDSHAKE, _CLIENT_HELLO = 22, 1  # RFC 8446, 5.1 and 4
 _HTTP = re.compile(rb"(?!PRI )[A-Z_-]{3,16} [/*hH]")  # PRI opens HTTP/2, whose names we cannot see
 _MAY_BECOME_HTTP = re.compile(rb"[A-Z_-]{0,16} ?")
 
@@ -45,7 +44,7 @@ class Opening:
         if self.data[0] == _HANDSHAKE:
             try:
                 self._read_records()
-            except (ValueError, EOFError):
+            except ValueError:
                 self._give_up("the TLS hello or its server name is malformed")
             if self.protocol is None and len(self.data) >= MAX_HELLO:
                 self._give_up(f"the TLS hello is larger than {MAX_HELLO >> 10} KiB")
@@ -84,18 +83,6 @@ class Opening:
             ):
                 if len(handshake) > size:  # a second message, which a server might read instead
                     raise ValueError
-                self.server_name = _server_name(ClientHello(bytes(handshake[4:])))
+                self.server_name = server_name(bytes(handshake[4:]))
                 self.protocol = "tls"
                 return
-
-
-def _server_name(hello: ClientHello) -> Host | None:
-    """`ClientHello.sni` cannot tell a malformed name from none, and takes the first of several."""
-    bodies = [body for kind, body in hello.extensions if kind == _SERVER_NAME]
-    if not bodies:
-        return None
-    (body,) = bodies
-    name = body[5:]
-    if body[:5] != (len(name) + 3).to_bytes(2) + b"\0" + len(name).to_bytes(2):  # RFC 6066, 3
-        raise ValueError
-    return parse_host(name.decode("latin-1"))
