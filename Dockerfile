@@ -15,12 +15,14 @@ RUN python -m pip wheel --no-deps --wheel-dir dist . \
  && install -D -m 644 configs/deny-all.yaml /etc/egressgate/environment.yaml
 
 FROM ${BASE}
+# pip compiles what it installs, but a base may lack bytecode for the standard library, and the
+# proxy's user cannot write any.
+RUN python -m compileall -q -x '/(site-packages|test)/' \
+    "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/egressgate /opt/egressgate
 # Mount a folder over this one. A mounted file would not follow an editor's rename.
 COPY --from=build /etc/egressgate /etc/egressgate
-# /dev/shm stays writable under a read-only root, so no tmpfs has to be mounted.
 ENV PATH=/opt/egressgate/bin:$PATH \
-    TMPDIR=/dev/shm \
     EGRESSGATE_CONFIG=/etc/egressgate/environment.yaml \
     EGRESSGATE_LISTEN=0.0.0.0:3128
 USER 65532:65532

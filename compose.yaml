@@ -9,7 +9,10 @@ services:
   proxy:
     build: .
     image: ${PROXY_IMAGE:-localhost/egressgate}
-    networks: [inside, outside]
+    networks:
+      inside:
+        ipv4_address: ${PROXY_ADDRESS:-10.31.28.254}
+      outside: {}
     volumes:
       - ${POLICY_DIR:-./configs}:/etc/egressgate:ro
     environment:
@@ -28,12 +31,29 @@ services:
 
   sandbox:
     image: ${SANDBOX_IMAGE:-python:3.13-slim}
+    # A name can carry data past the proxy. Only getent's "not found", status 2, may pass.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        getent hosts example.com. >/dev/null
+        case $$? in
+          2) exec "$$@" ;;
+          0) echo >&2 "Not starting: the engine forwards DNS queries, so data can leak.
+        Use Docker 26 or later. With podman, take the project down and make its network anew:
+        podman network create --internal --disable-dns \
+        --subnet ${INSIDE_SUBNET:-10.31.28.0/24} ${COMPOSE_PROJECT_NAME}_inside" ;;
+          *) echo >&2 "Not starting: the check for a DNS leak needs a working getent." ;;
+        esac
+        exit 1
+      - sandbox
     command: [sleep, infinity]
     init: true
     depends_on:
       proxy:
         condition: service_healthy
     networks: [inside]
+    extra_hosts: ["proxy:${PROXY_ADDRESS:-10.31.28.254}"]
     environment:
       # Some clients read only lower case, and some only upper.
       http_proxy: http://proxy:3128
@@ -55,4 +75,8 @@ services:
 networks:
   inside:
     internal: true
+    x-podman.disable_dns: true
+    ipam:
+      config:
+        - subnet: ${INSIDE_SUBNET:-10.31.28.0/24}
   outside: {}

@@ -1,7 +1,6 @@
 """compose.yaml as it is shipped, but for leave to dial the mock origins' address."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -11,28 +10,46 @@ from tests.containers.site import INTERNET
 from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED
 from tests.support.tools import require
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(420)  # the first test waits for the build
 
 COMPOSE_FILE = Path(__file__).parents[2] / "compose.yaml"
+ELSEWHERE = {"INSIDE_SUBNET": "10.31.29.0/24", "PROXY_ADDRESS": "10.31.29.254"}
+REMEDY = "podman network create --internal --disable-dns --subnet {} {}_inside"
 
 
 @pytest.fixture(scope="module")
-def services(site, image, base_image, tmp_path_factory):
+def compose(site, image, base_image, tmp_path_factory):
     override = tmp_path_factory.mktemp("compose") / "override.yaml"
     proxy = {"environment": {"EGRESSGATE_ALLOW_ADDRESS": INTERNET}}
     override.write_text(json.dumps({"services": {"proxy": proxy}}))
-    done = site.run(
-        *(require("podman-compose"), "--project-name=test", "-f", COMPOSE_FILE, "-f", override),
-        *("up", "--detach", "--no-build"),
-        env={"PROXY_IMAGE": image, "SANDBOX_IMAGE": base_image},
-    )
-    # podman-compose exits with 0 even when a container did not start.
+
+    def compose(*arguments, project="test", env=None, **how):
+        return site.run(
+            *(require("podman-compose"), "-p", project, "-f", COMPOSE_FILE, "-f", override),
+            *arguments,
+            env={"PROXY_IMAGE": image, "SANDBOX_IMAGE": base_image} | (env or {}),
+            **how,
+        )
+
+    return compose
+
+
+@pytest.fixture(scope="module", params=["by default", "after the remedy"])
+def services(request, site, compose):
+    remedied = request.param == "after the remedy"
+    if remedied:
+        site.run(*REMEDY.format(ELSEWHERE["INSIDE_SUBNET"], "test").split())
+    done = compose("up", "--detach", "--no-build", env=ELSEWHERE if remedied else {})
+    # podman-compose may exit with 0 even when a container did not start.
     running = site.podman("ps", "--format={{.Names}}").stdout.split()
     assert sorted(running) == ["test_proxy_1", "test_sandbox_1"], done.stdout + done.stderr
     proxy, sandbox = (Container(site, name) for name in sorted(running))
     proxy.wait_for_start()
-    return proxy, sandbox
+    wait_until(lambda: "sleep" in site.podman("top", sandbox.name, "comm").stdout, "the command")
+    yield proxy, sandbox
+    compose("down", "--timeout=0")
 
 
 @pytest.fixture
@@ -67,14 +84,14 @@ def test_there_is_no_way_round_the_proxy(proxy, sandbox, origin):
     assert proxy.run("cat", "/proc/sys/net/ipv4/ip_forward").stdout == "0\n"
 
 
-def test_the_sandbox_cannot_look_up_outside_names(request, site, sandbox):
-    packages = site.podman("info", "--format=json").stdout
-    aardvark = re.search(r"aardvark-dns[ _-](\d+)\.(\d+)", packages)  # podman 4.3 does not say
-    if not aardvark or tuple(map(int, aardvark.groups())) < (1, 11):
-        reason = "aardvark-dns before 1.11 forwards queries from internal networks"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
-    sandbox.look_up("secret.example.net")
+def test_no_name_leaks(site, sandbox):
+    assert sandbox.look_up("secret.example.net") == ""
     assert "secret.example.net" not in site.dns.asked
+
+
+def test_the_host_has_no_address_on_the_network(site, sandbox):
+    network = sandbox.look_up("proxy").removesuffix("254")
+    assert f"inet {network}" not in site.run("ip", "address").stdout
 
 
 def test_the_proxy_variables_come_in_both_cases(sandbox):
@@ -93,3 +110,43 @@ def test_the_sandbox_can_run_what_it_writes_at_home(sandbox):
 
 def test_the_proxy_is_healthy(proxy):
     assert proxy.is_healthy()
+
+
+@pytest.fixture
+def run_alone(site, compose):
+    """Run `echo ran` as the sandbox of another project, on a network made beforehand."""
+
+    def run_alone(*network_flags, flags=()):
+        subnet = "10.31.30.0/24"
+        site.podman("network", "create", *network_flags, "--subnet", subnet, "alone_inside")
+        return compose(
+            *("run", "--rm", "--no-deps", "-T", *flags, "sandbox", "echo", "ran"),
+            project="alone",
+            env={"INSIDE_SUBNET": subnet, "PROXY_ADDRESS": "10.31.30.254"},
+            check=False,
+        )
+
+    yield run_alone
+    site.podman("network", "rm", "--force", "alone_inside")
+
+
+def test_the_sandbox_runs_its_command_where_nothing_resolves(run_alone):
+    done = run_alone("--internal", "--disable-dns")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "ran")
+
+
+def test_the_sandbox_refuses_to_start_where_the_engine_forwards(site, run_alone):
+    done = run_alone("--internal")
+    if done.returncode == 0 and "example.com" not in site.dns.asked:
+        pytest.skip("this engine does not forward queries from internal networks")
+    assert done.returncode == 1
+    assert "ran" not in done.stdout
+    assert "the engine forwards DNS queries" in done.stderr
+    assert REMEDY.format("10.31.30.0/24", "alone") in done.stderr.splitlines()
+
+
+def test_the_sandbox_refuses_to_start_when_it_cannot_check(run_alone):
+    done = run_alone("--internal", "--disable-dns", flags=["--volume=/dev/null:/usr/bin/getent"])
+    assert done.returncode == 1
+    assert "ran" not in done.stdout
+    assert "needs a working getent" in done.stderr

@@ -71,19 +71,8 @@ def test_it_stops_cleanly_as_process_1(site, start):
     assert "Traceback" not in proxy.logs().stderr
 
 
-def test_a_network_without_dns_leaks_no_name(site, start, base_image, origin):
-    site.podman("network", "create", "--internal", "--disable-dns", "--subnet=10.31.28.0/24", "in")
-    start(
-        *("--network=podman", "--network=in:ip=10.31.28.2", "--sysctl=net.ipv4.ip_forward=0"),
-        arguments=["serve", "--allow-host", API],
-    )
-    flags = ("--network=in", "--cap-drop=ALL", "--env=http_proxy=http://10.31.28.2:3128")
-    site.podman("run", "--detach", "--name=sandbox", *flags, base_image, "sleep", "infinity")
-    sandbox = Container(site, "sandbox")
-
-    assert sandbox.fetch(origin.url()) == HELLO.decode()
-    assert "unreachable" in sandbox.dial(INTERNET, origin.port)
-    assert sandbox.look_up("secret.example.net") == ""
-    assert API in site.dns.asked
-    assert "secret.example.net" not in site.dns.asked
-    assert "10.31.28." not in site.run("ip", "address").stdout  # so no service of the host's
+def test_start_up_compiles_no_module(start):
+    said = start("--env=PYTHONVERBOSE=1").logs().stderr
+    loaded = [x for x in said.splitlines() if x.startswith("# code object from")]
+    assert loaded
+    assert [x for x in loaded if ".pyc" not in x] == []
