@@ -129,7 +129,9 @@ def _idle_memory(subject: Subject, effort: Effort) -> Sample:
         grown = process.resident_bytes() - before
         _share_out(client.relay(tunnel, 0, 1) for tunnel in tunnels)
     # While it closes thousands of connections, mitmproxy can miss the signal to stop.
+    # Once it has closed them and answers again, it has caught up.
     comes_true(lambda: process.descriptors() <= descriptors + CLIENTS)
+    _visit_every_host(subject)
     return Sample(grown / effort.idle_tunnels / 1024)
 
 
