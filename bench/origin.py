@@ -13,6 +13,7 @@ import select
 import socket
 import struct
 
+from bench.background import give_way
 from bench.loop import Loop, Task
 from bench.nginx import BULK_SIZE
 from bench.stream import Stream
@@ -67,6 +68,7 @@ def _accept(loop: Loop, port: int) -> Task[None]:
 
 
 def main() -> None:
+    give_way()
     loop = Loop()
     for port in TUNNEL_PORT, HTTP_PORT:
         loop.spawn(_accept(loop, port))

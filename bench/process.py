@@ -56,7 +56,7 @@ class Process:
                 stderr=file,
                 cwd=Path(__file__).parents[1],
                 env={k: v for k, v in os.environ.items() if not k.startswith("EGRESSGATE_")},
-                start_new_session=True,
+                process_group=0,  # a session of its own would be scheduled as a group of its own
                 preexec_fn=prepare,
             )
 
@@ -112,6 +112,6 @@ class Process:
         found = []
         for entry in Path("/proc").iterdir():
             with suppress(ValueError, OSError):
-                if os.getsid(int(entry.name)) == self._popen.pid:
+                if os.getpgid(int(entry.name)) == self._popen.pid:
                     found.append(int(entry.name))
         return found

@@ -17,6 +17,7 @@ from functools import partial
 from itertools import cycle, islice
 
 from bench import loop, nginx
+from bench.background import in_background
 from bench.client import Client
 from bench.lab import Subject
 from bench.load import Load
@@ -90,15 +91,16 @@ def _rate(
 def _added_latency(subject: Subject, effort: Effort) -> Sample:
     """The p99 of one client's small requests beside four transfers, less its p99 alone.
 
-    The transfers are one each way through a tunnel, and one each way in plain HTTP. They also
-    compete with the small requests for the load's core, and more so through a faster proxy. So a
-    second client asks nginx directly meanwhile: its p99 is the delay that is not the proxy's.
+    The transfers are one each way through a tunnel, and one each way in plain HTTP, as fast as the
+    proxy will carry them. A second client asks nginx directly meanwhile: its p99 is the delay that
+    is not the proxy's.
     """
 
     def probe(seconds: float, *others: Traffic) -> tuple[float, float, float]:
         small, direct = (Load(x, seconds, PROBE_PAUSE) for x in (subject, no_proxy))
         bulk = Load(subject, seconds)
-        small.run([small.requests(), direct.requests(), *(traffic(bulk) for traffic in others)])
+        with in_background(lambda: bulk.run(traffic(bulk) for traffic in others), subject.client):
+            small.run([small.requests(), direct.requests()])
         return *_percentiles_ms(small.latencies), _percentiles_ms(direct.latencies)[1]
 
     no_proxy = replace(subject, client=Client(("127.0.0.1", nginx.PORT)))

@@ -7,7 +7,7 @@ import asyncio
 import socket
 from collections.abc import Callable
 
-from mitmproxy import connection, ctx, http, tls
+from mitmproxy import connection, http, tls
 from mitmproxy.net.http.http1 import assemble_request_head, assemble_response_head
 from mitmproxy.proxy.layer import NextLayer
 from mitmproxy.proxy.mode_specs import RegularMode
@@ -21,6 +21,7 @@ from egressgate.gate.permit import Permit
 from egressgate.gate.refusal import Refusal, dial_error, refusal
 from egressgate.net.dial import Dialer
 from egressgate.net.poller import make_poller
+from egressgate.net.sockets import Socket, wrapped
 
 
 class Hooks:
@@ -33,9 +34,7 @@ class Hooks:
         earlier, client.error = client.error, "egressgate is not guarding this listener"
         if self.gate and isinstance(client.proxy_mode, RegularMode):
             who = self.gate.clients.get(client.peername[0])
-            self._sessions[client.id] = Session(
-                self.gate, who, lambda: _cut(client), self.gate.admit(who)
-            )
+            self._sessions[client.id] = Session(self.gate, who, client, self.gate.admit(who))
             client.error = earlier
 
     def client_disconnected(self, client: connection.Client) -> None:
@@ -109,29 +108,24 @@ class Hooks:
         if not (session and session.request) or flow.is_replay:
             return None
         request = session.request
-        outcome = session.gate.ask(session.client, request, session.tunnel, session.cut)
-        if isinstance(outcome, asyncio.Task):
-            outcome = await asyncio.shield(outcome)
+        outcome = await session.ask(request)
         _show(flow, outcome)
         if isinstance(outcome, Refusal):
             flow.response = to_response(outcome, request)
             return None
-        if session.has_ended:
-            session.gate.close(outcome, "client_gone")
-            return None
-        session.permit, flow.response = outcome, None
+        flow.response = None
         return outcome
 
     async def _dial(self, permit: Permit) -> socket.socket:
         result: asyncio.Future[socket.socket] = asyncio.get_running_loop().create_future()
 
-        def connected(sock: socket.socket, address: str) -> None:
+        def connected(sock: Socket, address: str) -> None:
             self.dialer.poller.unwatch(sock.fileno())
             permit.address = address
             if result.cancelled():
                 sock.close()
             else:
-                result.set_result(sock)
+                result.set_result(wrapped(sock))
 
         def failed(number: int) -> None:
             if not result.cancelled():
@@ -164,10 +158,3 @@ def _counter(permit: Permit, total: str) -> Callable[[bytes], list[bytes]]:
         return [chunk] if chunk else []  # an empty chunk would end a chunked body
 
     return count
-
-
-def _cut(client: connection.Client) -> None:
-    servers = ctx.master.addons.get("proxyserver")
-    if (handler := servers.connections.get(client.id)) and client in handler.transports:
-        handler.transports[client].writer.transport.abort()
-        handler.close_connection(client)

@@ -73,9 +73,7 @@ class _Http1Server(Http1Server):
             tunnel = session.tunnel
             request = parse_request(whole[0], (tunnel.host, tunnel.port) if tunnel else None)
         except BadMessage as problem:
-            yield from self._answer_and_close(
-                session.gate.reject(session.client, problem, session.tunnel)
-            )
+            yield from self._answer_and_close(session.gate.reject(session, problem))
             return
         self.buf += whole[1]
         session.request, session.permit = request, None

@@ -1,11 +1,13 @@
 """What the hooks and our layers share about one client connection."""
 
-from collections.abc import Callable
+import asyncio
 from dataclasses import dataclass
+
+from mitmproxy import connection, ctx
 
 from egressgate.gate.clients import Client
 from egressgate.gate.gate import Gate
-from egressgate.gate.permit import Permit
+from egressgate.gate.permit import Outcome, Permit
 from egressgate.gate.refusal import Refusal
 from egressgate.wire.request import Request
 
@@ -16,7 +18,7 @@ class Session:
 
     gate: Gate
     client: Client
-    cut: Callable[[], None]
+    connection: connection.Client
     turned_away: Refusal | None
     """Set if the connection itself was refused, and is not counted."""
     request: Request | None = None
@@ -24,7 +26,27 @@ class Session:
     tunnel: Permit | None = None
     failure: Refusal | None = None
     """What to send instead of the engine's own error page."""
-    has_ended: bool = False
+    _outcome: asyncio.Future[Outcome] | None = None
+    _has_ended: bool = False
+
+    async def ask(self, request: Request) -> Outcome:
+        self._outcome = asyncio.get_running_loop().create_future()
+        self.gate.ask(self, request)
+        return await asyncio.shield(self._outcome)
+
+    def answered(self, request: Request, outcome: Outcome) -> None:
+        if isinstance(outcome, Permit):
+            self.permit = outcome
+            if self._has_ended:
+                self.end()
+        if self._outcome:
+            self._outcome.set_result(outcome)
+
+    def cut(self) -> None:
+        handler = ctx.master.addons.get("proxyserver").connections.get(self.connection.id)
+        if handler and self.connection in handler.transports:
+            handler.transports[self.connection].writer.transport.abort()
+            handler.close_connection(self.connection)
 
     def permit_for(self, address: tuple[str, int] | None) -> Permit | None:
         """The open permit, if it is for this host and port."""
@@ -36,9 +58,9 @@ class Session:
         if self.permit and self.failure is None:
             self.failure = self.gate.fail(self.permit, error)
 
-    def end(self, error: str | None = None) -> None:
-        self.has_ended = True
+    def end(self) -> None:
+        self._has_ended = True
         if (permit := self.permit) and permit is not self.tunnel:
-            self.gate.close(permit, error if permit.status == 101 else error or "client_gone")
+            self.gate.close(permit, None if permit.status == 101 else "client_gone")
         if self.tunnel:
-            self.gate.close(self.tunnel, error)
+            self.gate.close(self.tunnel)

@@ -3,17 +3,20 @@
 Whatever carries traffic asks here first, and gets a `Permit` or a `Refusal`. In order: the client
 is let in, the name is allowed, all names agree, the log works, the name is looked up, an address
 passes, the decision is in the log. An error of ours at any step refuses.
+
+Outcomes are held until the end of the loop's turn. One write then logs them all, and only after it
+are they handed out.
 """
 
 import asyncio
 import logging
 import socket
-from collections.abc import Callable
+from functools import lru_cache
 from time import monotonic
 
 from egressgate.gate.clients import Client, Clients
 from egressgate.gate.journal import Journal
-from egressgate.gate.permit import Permit
+from egressgate.gate.permit import Asker, Outcome, Permit
 from egressgate.gate.refusal import Refusal, failure, refusal
 from egressgate.gate.resolver import Answer, Resolver
 from egressgate.log.records import Kind
@@ -25,9 +28,8 @@ from egressgate.wire.request import Request
 
 logger = logging.getLogger(__name__)
 
-type Outcome = Permit | Refusal
-
 _LOG_FAILING = "the decision log cannot be written"
+_OWN_PORT = "the proxy's own ports are never reachable through it"
 
 
 class Gate:
@@ -39,92 +41,117 @@ class Gate:
         self.own_ports: set[int] = set()
         self.permits: dict[str, Permit] = {}
         self._resolver = resolver
-        self._lookups: set[asyncio.Task[Outcome]] = set()
+        self._loop = asyncio.get_running_loop()
+        self._lookups: set[asyncio.Task[None]] = set()
+        self._held: list[tuple[Asker, Request, Outcome]] = []
+        self._is_commit_due = self._is_shut = False
         self.enforce(policy)
 
-    def enforce(self, policy: Policy) -> None:
-        """Put a policy in force, and cut just the connections that it refuses."""
-        self.policy = policy
-        self._is_open = policy.is_open
-        for permit in self._innermost_first():
-            client_stays = permit.client.is_trusted or not self._is_open
-            if not (client_stays and policy.lets_through(policy.judge(permit.host))):
-                self._cut(permit, "policy_changed")
+    # Questions
 
-    def ask(
-        self,
-        client: Client,
-        request: Request,
-        tunnel: Permit | None,
-        cut: Callable[[], None],
-        answer: Answer | None = None,
-    ) -> Outcome | asyncio.Task[Outcome]:
-        """Decide a request. The outcome comes as a task only if it has to wait for a lookup.
+    def admit(self, client: Client) -> Refusal | None:
+        """Count a new connection, or refuse it. The caller takes it off the count when it ends."""
+        if client.connections >= self.clients.limit:
+            return self._refuse_now(client, None, "tcp", None, "overloaded")
+        client.connections += 1
+        return None
 
-        Do not cancel that task: a lookup that has left must end up in the log.
-        """
+    def ask(self, asker: Asker, request: Request, answer: Answer | None = None) -> None:
+        """Decide a request. The outcome goes to `asker.answered`, never before this returns."""
         try:
-            return self._decide(client, request, tunnel, cut, answer)
+            outcome = self._decide(asker, request, answer)
         except Exception:
-            logger.exception("Refused a request because of an error in the proxy.")
-            return self._deny(client, "internal_error", request, tunnel)
+            outcome = self._own_fault(asker, request)
+        if outcome is not None:
+            self._held.append((asker, request, outcome))
+            if not self._is_commit_due:
+                self._commit_soon()
 
     def check_opening(self, tunnel: Permit, opening: Opening) -> bool:
         """Whether a tunnel's first bytes may be relayed. If not, the tunnel has been closed here.
 
         HTTP is never relayed: each of its requests is asked for, with the tunnel as its parent.
         """
-        name, carries_tcp = opening.server_name, self.carries_tcp(tunnel)
+        name, client = opening.server_name, tunnel.holder.client
         reason: Reason
-        kind: Kind
-        detail: str | None
-        if opening.protocol != "tls":
-            if carries_tcp:
+        if opening.protocol == "tls":
+            if name == tunnel.host:
                 return True
-            reason, kind, detail = "protocol_not_allowed", "tcp", opening.detail
-        elif name == tunnel.host or (name is None and (carries_tcp or is_address(tunnel.host))):
+            if name is None and (is_address(tunnel.host) or self.carries_tcp(tunnel)):
+                return True
+            reason, detail = "host_mismatch", None if name else "the TLS hello has no name"
+            self._refuse_now(client, tunnel, "tls", name, reason, detail)
+        elif self.carries_tcp(tunnel):
             return True
         else:
-            reason, kind, detail = (
-                "host_mismatch",
-                "tls",
-                None if name else "the TLS hello has no name",
-            )
-        self._refuse(
-            tunnel.client,
-            reason,
-            name or tunnel.host,
-            tunnel.port,
-            kind,
-            tunnel=tunnel,
-            detail=detail,
-        )
+            reason = "protocol_not_allowed"
+            self._refuse_now(client, tunnel, "tcp", None, reason, opening.detail)
         self.close(tunnel, reason)
         return False
 
     def carries_tcp(self, permit: Permit) -> bool:
         return (permit.host, permit.port) in self.policy.tcp_targets
 
-    def admit(self, client: Client) -> Refusal | None:
-        """Count a new connection, or refuse it. The caller takes it off the count when it ends."""
-        if client.connections >= self.clients.limit:
-            return self._refuse(client, "overloaded", None, None, "tcp")
-        client.connections += 1
-        return None
-
-    def reject(self, client: Client, problem: BadMessage, tunnel: Permit | None) -> Refusal:
+    def reject(self, asker: Asker, problem: BadMessage) -> Refusal:
         """Refuse what could not be read as a request."""
-        host, port = (tunnel.host, tunnel.port) if tunnel else (None, None)
-        return self._refuse(
-            client,
-            "invalid_request",
-            host,
-            port,
+        return self._refuse_now(
+            asker.client,
+            asker.tunnel,
             "http",
-            tunnel=tunnel,
-            detail=problem.detail,
-            status=problem.status,
+            None,
+            "invalid_request",
+            problem.detail,
+            problem.status,
         )
+
+    def _decide(self, asker: Asker, request: Request, answer: Answer | None) -> Outcome | None:
+        """None means that a lookup has begun, after which the question is asked again."""
+        host, client, tunnel = request.host, asker.client, asker.tunnel
+        if not (client.is_trusted if self._is_open else client.is_welcome):
+            return self._deny(asker, request, host, "client_not_allowed")
+        verdict = self._judge(host)
+        if not (verdict.allowed or self.policy.lets_through(verdict)):
+            return self._deny(asker, request, host, verdict.reason, verdict.rule)
+        if request.other_host:
+            return self._deny(asker, request, request.other_host, "host_mismatch")
+        if self.journal.writer.backlog and not self._flush():
+            return self._deny(asker, request, host, "internal_error", detail=_LOG_FAILING)
+        if self._is_shut and answer is None:
+            return self._deny(
+                asker, request, host, "internal_error", detail="the proxy is stopping"
+            )
+
+        now = monotonic()
+        answer = answer or (Answer(tunnel.addresses) if tunnel else self._resolver.known(host, now))
+        if answer is None:
+            task = self._loop.create_task(self._ask_after_lookup(asker, request))
+            self._lookups.add(task)
+            task.add_done_callback(self._lookups.discard)
+            return None
+        if answer.refused:
+            return self._deny(asker, request, host, "private_dest_ip", address=answer.refused)
+        if request.port in self.own_ports and any(map(_is_local, answer.addresses)):
+            return self._deny(asker, request, host, "private_dest_ip", detail=_OWN_PORT)
+
+        permit = Permit("", asker, host, request.port, verdict, answer.addresses, now, tunnel)
+        self.journal.allow(permit, request.method)
+        self.permits[permit.id] = permit
+        if answer.error:
+            return self.fail(permit, answer.error)
+        if request.upgrade and not (request.is_for_websocket or self.carries_tcp(permit)):
+            request.upgrade = None  # h2c, for one, would carry names that we could not see
+        return permit
+
+    async def _ask_after_lookup(self, asker: Asker, request: Request) -> None:
+        try:
+            answer = await self._resolver.look_up(request.host)
+        except Exception:
+            self._held.append((asker, request, self._own_fault(asker, request)))
+            self._commit_soon()
+        else:
+            self.ask(asker, request, answer)  # from the top, as the policy may have changed
+
+    # Permits
 
     def fail(self, permit: Permit, error: str) -> Refusal:
         """Close a permit whose origin gave no reply, and say so in its place."""
@@ -144,82 +171,36 @@ class Gate:
             self.journal.close(permit, error)
         except Exception:
             logger.exception("Could not log the end of a connection.")
+        if not self._is_commit_due:
+            self._commit_soon()
+
+    def enforce(self, policy: Policy) -> None:
+        """Put a policy in force, and cut just the connections that it refuses."""
+        self._commit()
+        self.policy = policy
+        self._is_open = policy.is_open
+        self._judge = lru_cache(maxsize=4096)(policy.judge)
+        for permit in self._innermost_first():
+            client_stays = permit.holder.client.is_trusted or not self._is_open
+            if not (client_stays and policy.lets_through(policy.judge(permit.host))):
+                self._cut(permit, "policy_changed")
 
     async def shut(self) -> None:
         """End everything that is under way, and log it."""
+        self._is_shut = True
         await self._resolver.close()
         await asyncio.gather(*self._lookups)
+        self._commit()
         for permit in self._innermost_first():
             self._cut(permit, "shutdown")
+        if not self._flush():
+            logger.error(
+                "%d records could not be logged.", self.journal.writer.backlog.count(b"\n")
+            )
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.permits or self._lookups)
-
-    def _decide(
-        self,
-        client: Client,
-        request: Request,
-        tunnel: Permit | None,
-        cut: Callable[[], None],
-        answer: Answer | None,
-    ) -> Outcome | asyncio.Task[Outcome]:
-        host, policy, writer = request.host, self.policy, self.journal.writer
-        if not (client.is_trusted if self._is_open else client.is_welcome):
-            return self._deny(client, "client_not_allowed", request, tunnel)
-        verdict = policy.judge(host)
-        if not (verdict.allowed or policy.lets_through(verdict)):
-            return self._deny(client, verdict.reason, request, tunnel, verdict.rule)
-        if request.other_host:
-            return self._deny(client, "host_mismatch", request, tunnel)
-        if writer.backlog and not writer.recover():
-            return self._deny(client, "internal_error", request, tunnel, detail=_LOG_FAILING)
-
-        now = monotonic()
-        answer = answer or (Answer(tunnel.addresses) if tunnel else self._resolver.known(host, now))
-        if answer is None:
-            task = asyncio.create_task(self._ask_after_lookup(client, request, cut))
-            self._lookups.add(task)
-            task.add_done_callback(self._lookups.discard)
-            return task
-        if answer.refused:
-            return self._deny(client, "private_dest_ip", request, tunnel, address=answer.refused)
-        if request.port in self.own_ports and (
-            own := next(filter(_is_local, answer.addresses), None)
-        ):
-            detail = "the proxy's own ports are never reachable through it"
-            return self._deny(
-                client, "private_dest_ip", request, tunnel, address=own, detail=detail
-            )
-
-        permit = Permit("", client, host, request.port, verdict, answer.addresses, now, tunnel, cut)
-        is_logged = self.journal.allow(permit, request.method)
-        self.permits[permit.id] = permit
-        if not is_logged:
-            permit.status = 503
-            self.close(permit, "log_failed")
-            return refusal("internal_error", host, _LOG_FAILING, None)
-        if answer.error:
-            return self.fail(permit, answer.error)
-        if (
-            request.upgrade
-            and request.upgrade.lower() != b"websocket"
-            and not self.carries_tcp(permit)
-        ):
-            request.upgrade = None  # h2c, for one, would carry names that we could not see
-        return permit
-
-    async def _ask_after_lookup(
-        self, client: Client, request: Request, cut: Callable[[], None]
-    ) -> Outcome:
-        try:
-            answer = await self._resolver.look_up(request.host)
-        except Exception:
-            logger.exception("Refused a request because of an error in the resolver.")
-            return self._deny(client, "internal_error", request, None)
-        outcome = self.ask(client, request, None, cut, answer)  # the policy may have changed
-        assert not isinstance(outcome, asyncio.Task)
-        return outcome
+        return bool(self.permits or self._lookups or self._held)
 
     def _innermost_first(self) -> list[Permit]:
         """A request closes before its tunnel, so that the tunnel's record counts its bytes."""
@@ -229,46 +210,83 @@ class Gate:
         self.close(permit, error)
         if permit.tunnel:
             self.close(permit.tunnel, error)
-        permit.cut()
+        permit.holder.cut()
+
+    # Logging first
+
+    def _commit_soon(self) -> None:
+        self._is_commit_due = True
+        self._loop.call_soon(self._commit)
+
+    def _commit(self) -> None:
+        held, self._held, self._is_commit_due = self._held, [], False
+        is_logged = self._flush()
+        for asker, request, outcome in held:
+            if not is_logged:
+                if isinstance(outcome, Permit):
+                    outcome.status = 503
+                    self.close(outcome, "log_failed")
+                outcome = refusal("internal_error", request.host, _LOG_FAILING, None)
+            asker.answered(request, outcome)
+
+    def _flush(self) -> bool:
+        try:
+            return self.journal.writer.flush()
+        except Exception:
+            logger.exception("Could not write the log.")
+            return False
 
     def _deny(
         self,
-        client: Client,
-        reason: Reason,
+        asker: Asker,
         request: Request,
-        tunnel: Permit | None,
+        host: Host,
+        reason: Reason,
         rule: str | None = None,
         address: str | None = None,
         detail: str | None = None,
     ) -> Refusal:
-        host = request.other_host if reason == "host_mismatch" else request.host
-        kind: Kind = "connect" if request.method == "CONNECT" else "http"
-        return self._refuse(
-            client, reason, host, request.port, kind, request.method, tunnel, rule, address, detail
+        method = request.method
+        kind: Kind = "connect" if method == "CONNECT" else "http"
+        self.journal.deny(
+            asker.client,
+            asker.tunnel,
+            kind,
+            method,
+            host,
+            request.port,
+            reason,
+            rule,
+            address,
+            detail,
         )
+        return refusal(reason, host, detail, None)
 
-    def _refuse(
+    def _own_fault(self, asker: Asker, request: Request) -> Refusal:
+        logger.exception("Refused a request because of an error in the proxy.")
+        try:
+            return self._deny(asker, request, request.host, "internal_error")
+        except Exception:
+            return refusal("internal_error", request.host, _LOG_FAILING, None)
+
+    def _refuse_now(
         self,
         client: Client,
-        reason: Reason,
-        host: Host | None,
-        port: int | None,
+        tunnel: Permit | None,
         kind: Kind,
-        method: str | None = None,
-        tunnel: Permit | None = None,
-        rule: str | None = None,
-        address: str | None = None,
+        host: Host | None,
+        reason: Reason,
         detail: str | None = None,
         status: int | None = None,
     ) -> Refusal:
+        """Refuse something that is not a request. In a tunnel, it is about the tunnel's target."""
+        host, port = (host or tunnel.host, tunnel.port) if tunnel else (host, None)
         try:
-            if self.journal.deny(
-                client, reason, rule, host, port, kind, method, tunnel, address, detail
-            ):
-                return refusal(reason, host, detail, status)
+            self.journal.deny(client, tunnel, kind, None, host, port, reason, None, None, detail)
         except Exception:
             logger.exception("Could not log a refusal.")
-        return refusal("internal_error", host, _LOG_FAILING, None)
+        self._flush()
+        return refusal(reason, host, detail, status)
 
 
 def _is_local(address: str) -> bool:

@@ -49,12 +49,13 @@ class Journal:
     def announce_policy(self) -> None:
         self.policy.ts = self._now()
         self.writer.write(self.policy)
+        self.writer.flush()
 
-    def allow(self, permit: Permit, method: str) -> bool:
-        """Give the permit its id. Whether the record is in the log."""
+    def allow(self, permit: Permit, method: str) -> None:
+        """Give the permit its id, and record it."""
         permit.id = f"{self._prefix}-{next(self._numbers)}"
         verdict, policy, tunnel = permit.verdict, self.policy, permit.tunnel
-        return self.writer.write(
+        self.writer.write(
             DecisionRecord(
                 FORMAT,
                 self._now(),
@@ -68,7 +69,7 @@ class Journal:
                 permit.port,
                 "connect" if method == "CONNECT" else "http",
                 method,
-                permit.client.address,
+                permit.holder.client.address,
                 policy.environment,
                 policy.policy,
                 tunnel.id if tunnel else None,
@@ -78,18 +79,18 @@ class Journal:
     def deny(
         self,
         client: Client,
-        reason: Reason,
-        rule: str | None,
-        host: Host | None,
-        port: int | None,
+        tunnel: Permit | None,
         kind: Kind,
         method: str | None,
-        tunnel: Permit | None,
+        host: Host | None,
+        port: int | None,
+        reason: Reason,
+        rule: str | None,
         address: str | None,
         detail: str | None,
-    ) -> bool:
+    ) -> None:
         policy = self.policy
-        return self.writer.write(
+        self.writer.write(
             DecisionRecord(
                 FORMAT,
                 self._now(),

@@ -1,27 +1,43 @@
-"""Proof that the gate has allowed, checked and logged something."""
+"""Who asks the gate, and the proof that it has allowed, checked and logged something."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 from msgspec import Struct
 
 from egressgate.gate.clients import Client
+from egressgate.gate.refusal import Refusal
 from egressgate.rules.host import Host
 from egressgate.rules.policy import Verdict
+from egressgate.wire.request import Request
+
+type Outcome = Permit | Refusal
+
+
+class Asker(Protocol):
+    """One client connection, in whichever way it came in."""
+
+    client: Client
+    tunnel: "Permit | None"
+    """The CONNECT that its requests are inside of."""
+
+    def answered(self, request: Request, outcome: Outcome) -> None:
+        """Called once for each question, even if the connection has closed meanwhile."""
+
+    def cut(self) -> None:
+        """End the connection. The gate has taken its permits back."""
 
 
 class Permit(Struct, eq=False):
     """Only its `addresses` are ever dialled. Its holder counts bytes, and hands it back once."""
 
     id: str
-    client: Client
+    holder: Asker
     host: Host
     port: int
     verdict: Verdict
     addresses: tuple[str, ...]
     started: float
     tunnel: "Permit | None"
-    cut: Callable[[], None]
-    """Ends the holder's connection."""
     address: str | None = None
     bytes_up: int = 0
     bytes_down: int = 0

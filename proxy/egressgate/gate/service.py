@@ -68,7 +68,6 @@ class Service:
         """Cut and log whatever is still open."""
         self._watcher.cancel()
         await self.gate.shut()
-        self._writer.flush()
 
     async def _watch(self) -> None:
         while True:
@@ -76,7 +75,7 @@ class Service:
             try:
                 if self._rotation.poll(monotonic()):
                     self._reopen_log()
-                self._writer.recover()
+                self._writer.flush()
                 if self._files.poll(monotonic()):
                     await self._reload()
             except Exception:
@@ -116,5 +115,6 @@ class Service:
         self.gate.journal.announce_policy()
 
     def _reopen_log(self) -> None:
+        self._writer.flush()
         if self._writer.reopen():
             self.gate.journal.announce_policy()

@@ -1,17 +1,15 @@
 """One client connection. Its state is whichever method reads its stream:
 
     _read_head    waiting for a request      -> a refusal, or a job
-    _read_ahead   a lookup or job is busy    -> next_request, end_with or close
+    _read_ahead   the gate or a job is busy  -> next_request, end_with or close
     (a job's)     a body or tunnel is passing
     _discard      the last reply has left    -> close
 
 At most one read is held at a time, so no client can make memory grow.
 """
 
-import asyncio
 import logging
 import math
-import socket
 from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -19,16 +17,16 @@ from typing import TYPE_CHECKING
 from httptools import HttpRequestParser
 
 from egressgate.gate.clients import Client
-from egressgate.gate.gate import Outcome
-from egressgate.gate.permit import Permit
+from egressgate.gate.permit import Outcome, Permit
 from egressgate.gate.refusal import Refusal
 from egressgate.listener.exchange import Exchange
 from egressgate.listener.job import Job
 from egressgate.listener.origins import MAX_KEPT, Origins
 from egressgate.listener.tunnel import Tunnel
+from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream, ignore
 from egressgate.wire.head import HEAD_SECONDS, BadMessage, HeadReader
-from egressgate.wire.request import Request, parse_request
+from egressgate.wire.request import Request, RequestParser
 
 if TYPE_CHECKING:
     from egressgate.listener.listener import Listener
@@ -41,13 +39,13 @@ IDLE_ORIGIN_SECONDS = 60  # address translators forget idle connections without 
 
 class Connection:
     __slots__ = (
-        "_client",
         "_deadline",
         "_heads",
         "_idle_since",
+        "_is_asking",
         "_is_closed",
-        "_is_looking_up",
-        "_tunnel",
+        "_requests",
+        "client",
         "gate",
         "is_active",
         "is_silent",
@@ -57,10 +55,11 @@ class Connection:
         "pipes",
         "poller",
         "stream",
+        "tunnel",
         "unread",
     )
 
-    def __init__(self, listener: "Listener", sock: socket.socket, client: Client) -> None:
+    def __init__(self, listener: "Listener", sock: Socket, client: Client) -> None:
         self.listener = listener
         self.gate = listener.gate
         self.poller = listener.poller
@@ -70,10 +69,11 @@ class Connection:
         self.unread = b""
         self.is_active = True
         self.is_silent = False
-        self._client = client
+        self.client = client
         self._heads = HeadReader(HttpRequestParser)
-        self._tunnel: Permit | None = None
-        self._is_looking_up = self._is_closed = False
+        self._requests = RequestParser()
+        self.tunnel: Permit | None = None
+        self._is_asking = self._is_closed = False
         self._idle_since = now = monotonic()
         self._deadline = now + HEAD_SECONDS
         self.stream = Stream(sock, client.address, self, self._read_head)
@@ -91,40 +91,38 @@ class Connection:
             self.close()
 
     def _take(self, data: bytes) -> None:
-        tunnel = self._tunnel
         try:
             if (whole := self._heads.feed(data)) is None:
                 self._deadline = min(self._deadline, monotonic() + HEAD_SECONDS)
                 self.stream.resume()
                 return
-            request = parse_request(whole[0], (tunnel.host, tunnel.port) if tunnel else None)
+            request = self._requests.parse(whole[0])
         except BadMessage as problem:
             self.reject(problem)
             return
         self._deadline = math.inf
         self.unread = whole[1]
         self.stream.on_readable = self._read_ahead
-        outcome = self.gate.ask(self._client, request, tunnel, self.close)
-        if isinstance(outcome, Permit | Refusal):
-            self._act(request, outcome)
-        else:
-            self._is_looking_up = True
-            outcome.add_done_callback(lambda task: self.guarded(self._looked_up, request, task))
+        self._is_asking = True
+        self.pipes.make_way()
+        self.gate.ask(self, request)
 
-    def _looked_up(self, request: Request, task: asyncio.Task[Outcome]) -> None:
-        self._is_looking_up = False
-        outcome = task.result()
+    def answered(self, request: Request, outcome: Outcome) -> None:
+        self._is_asking = False
         if self._is_closed:
-            self._client.connections -= 1
+            self.client.connections -= 1
             if isinstance(outcome, Permit):
                 self.gate.close(outcome, "client_gone")
-        else:
+            return
+        try:
             self._act(request, outcome)
+        except Exception:
+            self.crashed()
 
     def _act(self, request: Request, outcome: Outcome) -> None:
         if isinstance(outcome, Refusal):
             # After a refused body or CONNECT, what follows is not a request.
-            if request.keep_alive and not request.length and self._client.is_welcome:
+            if request.keep_alive and not request.length and self.client.is_welcome:
                 self.stream.write(outcome.to_bytes(request.method, keep_alive=True))
                 self.next_request()
             else:
@@ -164,13 +162,14 @@ class Connection:
 
     def serve_inside(self, tunnel: Permit, origin: Stream, data: bytes) -> None:
         """A tunnel turns out to carry HTTP, whose requests are checked one by one."""
-        self._tunnel, self.unread = tunnel, data
+        self.tunnel, self.unread = tunnel, data
+        self._requests = RequestParser((tunnel.host, tunnel.port))
         self.origins.keep(tunnel.host, tunnel.port, False, origin)
         self.next_request()
 
     def make_room_for_origin(self) -> None:
         """Only a client with few connections keeps several origins on each."""
-        is_modest = self._client.connections <= self.gate.clients.limit // 64
+        is_modest = self.client.connections <= self.gate.clients.limit // 64
         self.origins.trim(MAX_KEPT - 1 if is_modest else 0)
 
     # What the client sends while a job is busy
@@ -233,7 +232,7 @@ class Connection:
     # Ends
 
     def reject(self, problem: BadMessage) -> None:
-        self.end_with(self.gate.reject(self._client, problem, self._tunnel).to_bytes())
+        self.end_with(self.gate.reject(self, problem).to_bytes())
 
     def end_with(self, last: bytes, error: str | None = None) -> None:
         """Send the last bytes, and close once the client has.
@@ -272,15 +271,18 @@ class Connection:
         self.stream.close(reset=self.job is not None and self.job.end_would_pass_for_whole)
         self._let_go(error)
         self.listener.connections.discard(self)
-        if not self._is_looking_up:  # a lookup counts until it ends, which bounds their number
-            self._client.connections -= 1
+        if not self._is_asking:  # a lookup counts until it ends, which bounds their number
+            self.client.connections -= 1
+
+    def cut(self) -> None:
+        self.close()
 
     def _let_go(self, error: str | None) -> None:
         job, self.job, self.unread = self.job, None, b""
         if job:
             job.stop(error)
-        if self._tunnel:
-            self.gate.close(self._tunnel, error)
+        if self.tunnel:
+            self.gate.close(self.tunnel, error)
         self.origins.trim(0)
 
     def guarded[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:
@@ -288,8 +290,8 @@ class Connection:
         try:
             step(*args)
         except Exception:
-            logger.exception("Closed a connection because of an error in the proxy.")
             self.crashed()
 
     def crashed(self) -> None:
+        logger.exception("Closed a connection because of an error in the proxy.")
         self.close("proxy_internal_error")

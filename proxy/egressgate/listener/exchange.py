@@ -3,7 +3,6 @@
 It knows its two peers only as `Stream`s, so either may be plain or TLS.
 """
 
-import socket
 import ssl
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from egressgate.listener.job import Job
 from egressgate.listener.pump import Ending, Pump
 from egressgate.listener.relay import Relay
 from egressgate.net.dial import DIAL_SECONDS
+from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream, ignore
 from egressgate.net.tls import TlsStream
 from egressgate.wire.head import BadMessage, HeadReader
@@ -70,7 +70,7 @@ class Exchange(Job):
         else:
             self.dial()
 
-    def connected(self, sock: socket.socket, address: str) -> None:
+    def connected(self, sock: Socket, address: str) -> None:
         connection, request = self.connection, self._request
         if request.tls:
             context = connection.listener.origin_tls

@@ -49,6 +49,7 @@ async def _serve(settings: Settings) -> None:
         ) from None
     port = instance.listen_addrs[0][1]
     service.gate.own_ports.add(port)
+    gc.set_threshold(20_000)  # connections leave no cycles, so collecting often finds nothing
     gc.freeze()  # the collector need never again walk mitmproxy's modules, or the first policy
     _greet(host, port)
 

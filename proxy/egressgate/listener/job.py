@@ -1,11 +1,11 @@
 """What a connection does with one permit."""
 
-import socket
 from typing import TYPE_CHECKING
 
 from egressgate.gate.permit import Permit
 from egressgate.gate.refusal import dial_error
 from egressgate.net.dial import Dial
+from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Job:
     def client_ended(self) -> None:
         """The client has shut its side, with nothing unread, while the job was not reading it."""
 
-    def connected(self, sock: socket.socket, address: str) -> None:
+    def connected(self, sock: Socket, address: str) -> None:
         raise NotImplementedError
 
     def dial(self) -> None:
@@ -64,7 +64,7 @@ class Job:
             self.origin.close()
         self.connection.gate.close(self.permit, error)
 
-    def _connected(self, sock: socket.socket, address: str) -> None:
+    def _connected(self, sock: Socket, address: str) -> None:
         self._dial = None
         self.permit.address = address
         self.connection.guarded(self.connected, sock, address)

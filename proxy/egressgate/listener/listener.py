@@ -5,6 +5,7 @@ import errno
 import logging
 import socket
 import ssl
+from contextlib import suppress
 from functools import cached_property
 from time import monotonic
 
@@ -14,6 +15,7 @@ from egressgate.listener.connection import Connection
 from egressgate.net.dial import Dialer
 from egressgate.net.pipes import Pipes
 from egressgate.net.poller import READ
+from egressgate.net.sockets import Socket, accept, tune
 from egressgate.net.tls import origin_context
 
 logger = logging.getLogger(__name__)
@@ -36,10 +38,10 @@ class Listener:
         self.connections: set[Connection] = set()
         self.is_draining = False
         self._sock = sock
+        self._family = sock.family
         self._roots = service.roots
         self._complained_at = -_COMPLAIN_SECONDS - 1.0
-        sock.setblocking(False)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted sockets inherit it
+        tune(sock)
         self._watch()
         self._tick()
 
@@ -59,13 +61,12 @@ class Listener:
     def _accept(self, _: int) -> None:
         for _ in range(_ACCEPTS_A_TURN):
             try:
-                sock, peer = self._sock.accept()
+                sock, peer = accept(self._sock, self._family)
             except OSError as error:
                 if error.errno in _OUT_OF_RESOURCES:
                     self._wait_for_resources(error)
                 return
-            sock.setblocking(False)
-            client = self.gate.clients.get(peer[0])
+            client = self.gate.clients.get(peer)
             if refusal := self.gate.admit(client):
                 _turn_away(sock, refusal)
             else:
@@ -87,11 +88,9 @@ class Listener:
         self.pipes.trim()
 
 
-def _turn_away(sock: socket.socket, refusal: Refusal) -> None:
+def _turn_away(sock: Socket, refusal: Refusal) -> None:
     """Answer without waiting for the request, since waiting would take a descriptor."""
-    with sock:
-        try:
-            sock.send(refusal.to_bytes())
-            sock.recv(65536)  # closing with a request unread would reset the client
-        except OSError:
-            pass
+    with suppress(OSError):
+        sock.send(refusal.to_bytes())
+        sock.recv(65536)  # closing with a request unread would reset the client
+    sock.close()

@@ -72,6 +72,8 @@ class Pump:
                 self._ending = "whole"
             self._sent(count)
         elif data := source.read():
+            if len(data) < _BULK_BYTES and not self._is_bulk:
+                source.owner.pipes.make_way()
             self._carry(data)
         elif data is not None:
             is_whole = self._length == UNTIL_CLOSE and not source.is_broken

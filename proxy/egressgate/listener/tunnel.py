@@ -1,11 +1,11 @@
 """A CONNECT, from the dial until the gate has seen its first bytes. Nothing passes before that."""
 
-import socket
 from typing import TYPE_CHECKING
 
 from egressgate.gate.permit import Permit
 from egressgate.listener.job import Job
 from egressgate.listener.relay import Relay
+from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream
 from egressgate.wire.opening import HELLO_SECONDS, Opening
 
@@ -27,7 +27,7 @@ class Tunnel(Job):
     def has_answered(self) -> bool:
         return self.origin is not None
 
-    def connected(self, sock: socket.socket, address: str) -> None:
+    def connected(self, sock: Socket, address: str) -> None:
         connection = self.connection
         self.origin = Stream(sock, address, connection, self._read_origin)
         connection.stream.write(_ESTABLISHED)

@@ -7,7 +7,12 @@ from egressgate.log.records import CloseRecord, DecisionRecord, PolicyRecord, Re
 from egressgate.rules.host import format_authority
 
 
-def readable_line(record: Record, *, colour: bool) -> bytes:
+def readable_lines(records: list[Record], *, colour: bool) -> bytes:
+    text = "".join(map(_line, records))
+    return (text if colour else click.unstyle(text)).encode()
+
+
+def _line(record: Record) -> str:
     match record:
         case PolicyRecord():
             label, tint, subject, notes = _policy(record)
@@ -17,8 +22,7 @@ def readable_line(record: Record, *, colour: bool) -> bytes:
             label, tint, subject, notes = _close(record)
     time = click.style(record.ts[11:19], dim=True)
     remarks = click.style(printable(", ".join(filter(None, notes))), dim=True)
-    line = f"{time} {click.style(f'{label:6}', tint, bold=True)} {printable(subject)}  {remarks}\n"
-    return (line if colour else click.unstyle(line)).encode()
+    return f"{time} {click.style(f'{label:6}', tint, bold=True)} {printable(subject)}  {remarks}\n"
 
 
 def format_size(size: float) -> str:

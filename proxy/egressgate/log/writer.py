@@ -1,7 +1,8 @@
 """Writing the decision log.
 
-A record is one `write`, so lines of several processes never mix. A record that cannot be written
-waits in a backlog, in order. While there is a backlog the log is failing, and the gate refuses.
+Records are collected, and `flush` writes them at once: one system call for each record would cost a
+quarter of a request. A `write` holds only whole lines, so those of several processes never mix.
+What cannot be written waits in a backlog, in order. While there is one, the gate refuses.
 """
 
 import errno
@@ -10,7 +11,6 @@ import os
 import select
 import stat
 import sys
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,57 +18,54 @@ from pathlib import Path
 import msgspec
 
 from egressgate.log.records import Record
-from egressgate.log.terminal import readable_line
+from egressgate.log.terminal import readable_lines
 from egressgate.settings import CannotRun
 
 logger = logging.getLogger(__name__)
 
-MAX_BACKLOG = 10_000  # records; past it, refusals are dropped and leave a gap in the ids
-STALL_SECONDS = (
-    0.25  # how long a slow reader may hold the proxy up before the log counts as failing
-)
-
-_encode = msgspec.json.Encoder().encode
+MAX_BACKLOG = 4 * 1024 * 1024  # past it, refusals are dropped and leave a gap in the ids
+# How long a slow reader may hold the proxy up before the log counts as failing.
+STALL_SECONDS = 0.25
 
 
 class LogWriter:
     def __init__(self, path: Path | None) -> None:
         self.path = None if str(path) == "-" else path
-        self.backlog: deque[bytes] = deque()
-        self._trouble = ""
-        self._readable: Callable[[Record], bytes] | None = None
+        self.backlog = bytearray()
+        self._records: list[Record] = []
         try:
             self._fd = _open(self.path) if self.path else os.dup(sys.stdout.fileno())
         except OSError as error:
-            raise CannotRun(
-                f"Cannot open the log {path or 'on stdout'}: {error.strerror}."
-            ) from None
+            where = path or "on stdout"
+            raise CannotRun(f"Cannot open the log {where}: {error.strerror}.") from None
         self._is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)
+        self._encode: Callable[[list[Record]], bytes] = msgspec.json.Encoder().encode_lines
         if not path and os.isatty(self._fd):
-            self._readable = partial(readable_line, colour=not os.environ.get("NO_COLOR"))
+            self._encode = partial(readable_lines, colour=not os.environ.get("NO_COLOR"))
 
-    def write(self, record: Record, *, may_drop: bool = False) -> bool:
-        """Whether the record is in the log now. If not, it will be once the log recovers."""
-        line = self._readable(record) if self._readable else _encode(record) + b"\n"
-        if self.backlog and not self.recover():
-            if not (may_drop and len(self.backlog) >= MAX_BACKLOG):
-                self.backlog.append(line)
+    def write(self, record: Record, *, may_drop: bool = False) -> None:
+        if not (may_drop and len(self.backlog) >= MAX_BACKLOG):
+            self._records.append(record)
+
+    def flush(self) -> bool:
+        """Whether every record so far is in the log. Others will be once it recovers."""
+        was_failing = bool(self.backlog)
+        records, self._records = self._records, []
+        self.backlog += self._encode(records)
+        try:
+            if self.backlog and self._is_file:
+                self._write_to_file()
+            elif self.backlog:
+                self._write_to_stream(0 if was_failing else STALL_SECONDS)
+        except OSError as error:
+            if not was_failing:
+                logger.error(
+                    "Cannot write the log: %s. Refusing all requests until it works.",
+                    error.strerror,
+                )
             return False
-        if rest := self._put(line, STALL_SECONDS):
-            self.backlog.append(rest)
-            logger.error(
-                "Cannot write the log: %s. Refusing all requests until it works.", self._trouble
-            )
-        return not rest
-
-    def recover(self) -> bool:
-        """Try to write the backlog. Whether the log works."""
-        while self.backlog:
-            if rest := self._put(self.backlog.popleft(), 0):
-                self.backlog.appendleft(rest)
-                return False
-            if not self.backlog:
-                logger.info("The log works again.")
+        if was_failing:
+            logger.info("The log works again.")
         return True
 
     def was_moved(self) -> bool:
@@ -96,28 +93,22 @@ class LogWriter:
         self._is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)
         return True
 
-    def flush(self) -> None:
-        """The last chance for the backlog."""
-        if not self.recover():
-            logger.error("%d records could not be written to the log.", len(self.backlog))
+    def _write_to_file(self) -> None:
+        written = os.write(self._fd, self.backlog)
+        whole = self.backlog.rfind(b"\n", 0, written) + 1
+        del self.backlog[:whole]
+        if whole < written:  # the disk filled in the middle of a line; take the piece back
+            os.ftruncate(self._fd, os.lseek(self._fd, whole - written, os.SEEK_CUR))
+        if self.backlog:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def _put(self, line: bytes, patience: float) -> bytes:
-        """Write a line, and return what is left of it."""
-        try:
-            if self._is_file:
-                if (written := os.write(self._fd, line)) == len(line):
-                    return b""
-                # The disk filled in the middle of the line. Remove the piece, so lines stay whole.
-                os.ftruncate(self._fd, os.lseek(self._fd, -written, os.SEEK_CUR))
-                self._trouble = os.strerror(errno.ENOSPC)
-            else:
-                # Other processes share a pipe's or terminal's flags, so it has to stay blocking.
-                while line and select.select((), (self._fd,), (), patience)[1]:
-                    line = line[os.write(self._fd, line[: select.PIPE_BUF]) :]
-                self._trouble = "its reader has stalled"
-        except OSError as error:
-            self._trouble = str(error.strerror)
-        return line
+    def _write_to_stream(self, patience: float) -> None:
+        """Other processes share a pipe's or terminal's flags, so it has to stay blocking."""
+        while self.backlog:
+            if not select.select((), (self._fd,), (), patience)[1]:
+                raise OSError(errno.EAGAIN, "its reader has stalled")
+            size = self.backlog.rfind(b"\n", 0, select.PIPE_BUF) + 1 or select.PIPE_BUF
+            del self.backlog[: os.write(self._fd, self.backlog[:size])]
 
 
 def _open(path: Path) -> int:

@@ -8,13 +8,14 @@ from functools import partial
 from time import monotonic
 
 from egressgate.net.poller import BROKEN, WRITE, Poller
+from egressgate.net.sockets import Socket, new_socket
 
 DIAL_SECONDS = 10
 STAGGER_SECONDS = 0.25
 _MAX_AT_ONCE = 3  # bounds the descriptors that one dial holds
 _TICK_SECONDS = 0.05
 
-type Connected = Callable[[socket.socket, str], None]
+type Connected = Callable[[Socket, str], None]
 type Failed = Callable[[int], None]  # takes an errno
 
 
@@ -74,7 +75,7 @@ class Dial:
         self._port = port
         self._connected = connected
         self._failed = failed
-        self._attempts: list[socket.socket] = []
+        self._attempts: list[Socket] = []
         self._error = errno.EHOSTUNREACH
         self._started = monotonic()
         self._next_at = self._started + STAGGER_SECONDS
@@ -100,12 +101,10 @@ class Dial:
         while self._untried:
             address, self._untried = self._untried[0], self._untried[1:]
             try:
-                sock = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+                sock = new_socket(address)
             except OSError as error:
                 self._error = error.errno or self._error
                 continue
-            sock.setblocking(False)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             result = sock.connect_ex((address, self._port))
             if result in (0, errno.EINPROGRESS):
                 self._attempts.append(sock)
@@ -114,7 +113,7 @@ class Dial:
             self._error = result
             sock.close()
 
-    def _ready(self, sock: socket.socket, address: str, events: int) -> None:
+    def _ready(self, sock: Socket, address: str, events: int) -> None:
         if sock not in self._attempts:
             return
         if events & BROKEN and (error := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
@@ -128,7 +127,7 @@ class Dial:
         self.cancel()
         self._connected(sock, address)
 
-    def _drop(self, sock: socket.socket) -> None:
+    def _drop(self, sock: Socket) -> None:
         self._attempts.remove(sock)
         self._dialer.poller.forget(sock.fileno())
         sock.close()

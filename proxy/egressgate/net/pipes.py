@@ -8,7 +8,10 @@ import fcntl
 import os
 import sys
 
-PIPE_BYTES = 1024 * 1024
+PIPE_BYTES = 512 * 1024
+# Large moves are the cheapest, but all else waits for them. Beside small messages, they shrink.
+_SHORT_MOVE_BYTES = 48 * 1024
+_SHORT_MOVES = 128
 MAX_PIPES = 32 if sys.platform == "linux" else 0
 
 type Pipe = tuple[int, int]
@@ -18,6 +21,18 @@ class Pipes:
     def __init__(self) -> None:
         self._free: list[Pipe] = []
         self._count = 0
+        self._short_moves = 0
+
+    def make_way(self) -> None:
+        """A small message has come, so more are likely to."""
+        self._short_moves = _SHORT_MOVES
+
+    def next_move(self) -> int:
+        """The most that it may carry."""
+        if self._short_moves:
+            self._short_moves -= 1
+            return _SHORT_MOVE_BYTES
+        return PIPE_BYTES
 
     def borrow(self) -> Pipe | None:
         if self._free:

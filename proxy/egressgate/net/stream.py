@@ -5,7 +5,6 @@ kept the rest: write no more until `on_drained` is called. That is all the buffe
 No method raises for a network error: `is_broken` is set, and the stream acts as if it had ended.
 """
 
-import logging
 import os
 import socket
 import struct
@@ -13,10 +12,9 @@ from collections.abc import Callable
 from select import POLLERR
 from typing import Protocol
 
-from egressgate.net.pipes import PIPE_BYTES, Pipe, Pipes
+from egressgate.net.pipes import Pipe, Pipes
 from egressgate.net.poller import BROKEN, READ, WRITE, Poller
-
-logger = logging.getLogger(__name__)
+from egressgate.net.sockets import Socket
 
 READ_BYTES = 64 * 1024
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -32,7 +30,7 @@ class Owner(Protocol):
         """The peer reset a stream while it was paused. What it had sent can still be read."""
 
     def crashed(self) -> None:
-        """A callback raised."""
+        """A callback raised the exception that is being handled."""
 
 
 def ignore(_: "Stream") -> None:
@@ -43,7 +41,6 @@ class Stream:
     __slots__ = (
         "_backlog",
         "_fd",
-        "_owner",
         "_pipe",
         "_piped",
         "_sock",
@@ -54,12 +51,13 @@ class Stream:
         "is_broken",
         "on_drained",
         "on_readable",
+        "owner",
     )
     can_splice = True
 
     def __init__(
         self,
-        sock: socket.socket,
+        sock: Socket,
         address: str,
         owner: Owner,
         on_readable: Callable[["Stream"], None],
@@ -71,7 +69,7 @@ class Stream:
         self.is_broken = False
         self._sock = sock
         self._fd = sock.fileno()
-        self._owner = owner
+        self.owner = owner
         self._backlog = b""
         self._pipe: Pipe | None = None
         self._piped = 0
@@ -110,11 +108,12 @@ class Stream:
 
     def splice_to(self, sink: "Stream", limit: int) -> int | None:
         """Move bytes to a drained sink inside the kernel. How many; None if `read` should."""
-        pipes = self._owner.pipes
+        pipes = self.owner.pipes
         if not (self.can_splice and sink.can_splice and (pipe := pipes.borrow())):
             return None
         try:
-            count = os.splice(self._fd, pipe[1], min(limit, PIPE_BYTES), flags=os.SPLICE_F_NONBLOCK)
+            size = min(limit, pipes.next_move())
+            count = os.splice(self._fd, pipe[1], size, flags=os.SPLICE_F_NONBLOCK)
         except OSError as error:
             self.is_broken |= not isinstance(error, BlockingIOError)
             count = 0
@@ -143,12 +142,12 @@ class Stream:
         """With `reset`, the peer sees an error rather than a clean end."""
         if self._fd < 0:
             return
-        self._owner.poller.forget(self._fd)
+        self.owner.poller.forget(self._fd)
         self._fd = -1
         self._wanted, self._watched = 0, READ | WRITE  # so that nothing is watched anew
         self.on_readable = self.on_drained = ignore
         if self._pipe:
-            self._owner.pipes.destroy(self._pipe)
+            self.owner.pipes.destroy(self._pipe)
             self._pipe = None
         if reset:
             try:
@@ -169,18 +168,17 @@ class Stream:
 
     def _watch(self) -> None:
         self._watched = self._wanted
-        self._owner.poller.watch(self._fd, self._wanted, self._ready)
+        self.owner.poller.watch(self._fd, self._wanted, self._ready)
 
     def _ready(self, events: int) -> None:
-        self._owner.is_active = True
+        self.owner.is_active = True
         try:
             if events == READ and self._wanted & READ:
                 self.on_readable(self)
             elif self._fd >= 0:
                 self._handle(events)
         except Exception:
-            logger.exception("Closed a connection because of an error in the proxy.")
-            self._owner.crashed()
+            self.owner.crashed()
             self.close(reset=True)
 
     def _handle(self, events: int) -> None:
@@ -198,9 +196,9 @@ class Stream:
             return
         if events & BROKEN and not (is_wanted or self._wanted):
             self._watched = 0
-            self._owner.poller.unwatch(self._fd)  # epoll would report this for ever
+            self.owner.poller.unwatch(self._fd)  # epoll would report this for ever
             if events & POLLERR:
-                self._owner.stream_was_reset(self)
+                self.owner.stream_was_reset(self)
         elif events & self._watched & ~self._wanted:
             self._watch()
 
@@ -212,7 +210,7 @@ class Stream:
                 if self._piped:
                     return False
                 self._pipe = None
-                self._owner.pipes.give_back(pipe)
+                self.owner.pipes.give_back(pipe)
             if self._backlog:
                 self._backlog = self._backlog[self._sock.send(self._backlog) :]
         except BlockingIOError:

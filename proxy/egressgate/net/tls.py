@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Callable
 
 from egressgate.net.poller import WRITE
+from egressgate.net.sockets import Socket, wrapped
 from egressgate.net.stream import READ_BYTES, Owner, Stream, ignore
 
 _WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -27,15 +28,17 @@ class TlsStream(Stream):
 
     def __init__(
         self,
-        sock: socket.socket,
+        sock: Socket,
         address: str,
         owner: Owner,
         context: ssl.SSLContext,
         name: str,
         on_handshake: Callable[[OSError | None], None],
     ) -> None:
-        wrapped = context.wrap_socket(sock, server_hostname=name, do_handshake_on_connect=False)
-        super().__init__(wrapped, address, owner, self._shake)
+        secured = context.wrap_socket(
+            wrapped(sock), server_hostname=name, do_handshake_on_connect=False
+        )
+        super().__init__(secured, address, owner, self._shake)
         self._on_handshake = on_handshake
         self.on_drained = self._shake
         self._want(WRITE)

@@ -1,15 +1,19 @@
 """A request head: where it wants to go, and what may be sent on."""
 
 import re
+from functools import lru_cache
 
 from httptools import HttpRequestParser
 from msgspec import Struct
+from msgspec.structs import replace
 
 from egressgate.rules.host import Host, InvalidHost, format_authority, parse_authority
 from egressgate.wire.head import CHUNKED, BadMessage, body_length, check_syntax, split_fields
 
 # RFC 9112, 3: the method; a scheme and authority, or an authority alone; the rest of the target.
 _LINE = re.compile(rb"([A-Z_-]+) (?:((?i:https?))://)?([^ /?#*]*)([!-~]*) HTTP/1\.([01])(?=\r\n)")
+_PATH = re.compile(rb"/[!-~]*")
+_MAX_REMEMBERED = 4096
 _NOT_FOR_A_PROXY = "this is a proxy, which takes CONNECT or an absolute http:// or https:// URL"
 
 
@@ -27,6 +31,10 @@ class Request(Struct, gc=False):
     length: int = 0
     keep_alive: bool = False
     upgrade: bytes | None = None
+
+    @property
+    def is_for_websocket(self) -> bool:
+        return (self.upgrade or b"").lower() == b"websocket"
 
     def head(self) -> bytes:
         """What the origin gets."""
@@ -109,6 +117,31 @@ def parse_request(head: bytes, tunnel: tuple[Host, int] | None = None) -> Reques
     )
 
 
+class RequestParser:
+    """`parse_request` for one connection, on which most heads differ only in their path."""
+
+    __slots__ = ("_after", "_before", "_last", "_tunnel")
+
+    def __init__(self, tunnel: tuple[Host, int] | None = None) -> None:
+        self._tunnel = tunnel
+        self._last: Request | None = None
+        self._before = self._after = b""
+
+    def parse(self, head: bytes) -> Request:
+        if self._last and head.endswith(self._after) and head.startswith(self._before):
+            path = head[len(self._before) : -len(self._after)]
+            if _PATH.fullmatch(path):
+                return replace(self._last, path=path)
+        request = parse_request(head, self._tunnel)
+        if request.keep_alive and len(head) <= _MAX_REMEMBERED:
+            line = _LINE.match(head)
+            assert line
+            self._last = replace(request)  # the gate may change the one that it gets
+            self._before, self._after = head[: line.start(4)], head[line.end(4) :]
+        return request
+
+
+@lru_cache(maxsize=4096)
 def _parse_authority(authority: bytes) -> tuple[Host, int | None]:
     try:
         return parse_authority(authority.decode("latin-1"))
