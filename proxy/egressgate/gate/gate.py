@@ -188,7 +188,7 @@ class Gate:
     async def shut(self) -> None:
         """End everything that is under way, and log it."""
         self._is_shut = True
-        await self._resolver.close()
+        self._resolver.cancel()
         await asyncio.gather(*self._lookups)
         self._commit()
         for permit in self._innermost_first():

@@ -3,12 +3,13 @@
 import asyncio
 import math
 import socket
+from contextlib import suppress
 from itertools import chain, zip_longest
 from time import monotonic
 
-import aiodns
 import pycares
 from msgspec import Struct
+from pycares.errno import ARES_ETIMEOUT
 
 from egressgate.rules.address import AddressRules, parse_address
 from egressgate.rules.host import Host
@@ -35,10 +36,11 @@ class Resolver:
         self._rules = rules
         self._cache: dict[Host, Answer] = {}
         self._lookups: dict[Host, asyncio.Task[Answer]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._is_flush_due = False
         # Search domains would look up names that the policy never saw.
-        self._dns = aiodns.DNSResolver(
-            servers, flags=pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS
-        )
+        flags = pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS
+        self._dns = pycares.Channel(servers=servers, flags=flags)
 
     def known(self, host: Host, now: float) -> Answer | None:
         """The answer, if it takes no lookup."""
@@ -56,35 +58,48 @@ class Resolver:
             task.add_done_callback(lambda _: self._lookups.pop(host))
         return await asyncio.shield(task)
 
-    async def close(self) -> None:
+    def cancel(self) -> None:
         """Make the lookups that are under way fail at once."""
-        await self._dns.close()
+        self._dns.cancel()
 
     async def _look_up(self, host: Host) -> Answer:
+        replies = asyncio.Queue[tuple[pycares.AddrInfoResult | None, int | None]]()
+
+        def on_reply(result: pycares.AddrInfoResult | None, error: int | None) -> None:
+            with suppress(RuntimeError):  # this is c-ares's thread, which can outlive the loop
+                self._loop.call_soon_threadsafe(replies.put_nowait, (result, error))
+
+        self._dns.getaddrinfo(
+            host, None, type=socket.SOCK_STREAM, flags=_NO_SORT, callback=on_reply
+        )
         try:
-            async with asyncio.timeout(LOOKUP_SECONDS):
-                result = await self._dns.getaddrinfo(host, type=socket.SOCK_STREAM, flags=_NO_SORT)
-        except (TimeoutError, aiodns.error.DNSError) as error:
-            timed_out = (
-                isinstance(error, TimeoutError) or error.args[0] == aiodns.error.ARES_ETIMEOUT
-            )
-            answer = Answer(
-                error="dns_timeout" if timed_out else "dns_error", expires=monotonic() + MIN_TTL
-            )
-        else:
+            result, error = await asyncio.wait_for(replies.get(), LOOKUP_SECONDS)
+        except TimeoutError:
+            result, error = None, ARES_ETIMEOUT
+        if not self._is_flush_due:
+            self._is_flush_due = True
+            self._loop.call_later(MIN_TTL / 2, self._flush_second_cache)
+
+        if result and result.nodes:
             addresses = tuple(node.addr[0].decode() for node in result.nodes)
-            ttl = min([MAX_TTL, *(x.ttl for x in result.nodes), *(x.ttl for x in result.cnames)])
+            ttl = min(MAX_TTL, *(x.ttl for x in result.nodes), *(x.ttl for x in result.cnames))
             answer = self._check(host, addresses, monotonic() + max(ttl, MIN_TTL))
+        else:
+            cause = "dns_timeout" if error == ARES_ETIMEOUT else "dns_error"
+            answer = Answer(error=cause, expires=monotonic() + MIN_TTL)
         return self._remember(host, answer)
+
+    def _flush_second_cache(self) -> None:
+        """c-ares keeps any number of replies for an hour, and pycares cannot turn that off."""
+        self._is_flush_due = False
+        self._dns.reinit()
 
     def _check(self, host: Host, found: tuple[str, ...], expires: float) -> Answer:
         addresses = list(dict.fromkeys(str(parse_address(x)) for x in found))
         permitted = [x for x in addresses if self._rules.permits(host, x)]
         if permitted:
             return Answer(_alternate_families(permitted)[:MAX_ADDRESSES], expires=expires)
-        if addresses:
-            return Answer(refused=addresses[0], expires=expires)
-        return Answer(error="dns_error", expires=expires)
+        return Answer(refused=addresses[0], expires=expires)
 
     def _remember(self, host: Host, answer: Answer) -> Answer:
         if len(self._cache) >= MAX_CACHED:

@@ -118,3 +118,5 @@ class Service:
         self._writer.flush()
         if self._writer.reopen():
             self.gate.journal.announce_policy()
+        elif self._writer.was_moved():
+            self._rotation.touch()  # try again

@@ -94,7 +94,6 @@ class Connection:
         try:
             if (whole := self._heads.feed(data)) is None:
                 self._deadline = min(self._deadline, monotonic() + HEAD_SECONDS)
-                self.stream.resume()
                 return
             request = self._requests.parse(whole[0])
         except BadMessage as problem:
@@ -128,6 +127,7 @@ class Connection:
             else:
                 self.end_with(outcome.to_bytes(request.method))
         elif request.method == "CONNECT":
+            self.origins.trim(0)
             self.job = Tunnel(self, outcome)
             self.job.dial()
         else:
@@ -158,6 +158,7 @@ class Connection:
             self.is_active = True
             self.stream.on_readable = self._read_head
             self.stream.on_drained = ignore
+            self.stream.resume()
             self._take(self.take_unread())
 
     def serve_inside(self, tunnel: Permit, origin: Stream, data: bytes) -> None:
@@ -183,6 +184,11 @@ class Connection:
     def take_unread(self) -> bytes:
         unread, self.unread = self.unread, b""
         return unread
+
+    def discard_input(self) -> None:
+        """It has nowhere to go. A client that is stuck sending would never read its reply."""
+        self.stream.on_readable = lambda stream: stream.read()
+        self.stream.resume()
 
     def _read_ahead(self, stream: Stream) -> None:
         """Read once, to learn whether the client has left."""
@@ -283,6 +289,7 @@ class Connection:
             job.stop(error)
         if self.tunnel:
             self.gate.close(self.tunnel, error)
+            self.tunnel = None
         self.origins.trim(0)
 
     def guarded[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:

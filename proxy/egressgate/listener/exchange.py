@@ -72,12 +72,19 @@ class Exchange(Job):
 
     def connected(self, sock: Socket, address: str) -> None:
         connection, request = self.connection, self._request
-        if request.tls:
-            context = connection.listener.origin_tls
-            self.origin = TlsStream(sock, address, connection, context, request.host, self._secured)
-            connection.set_deadline(DIAL_SECONDS)
-        else:
+        if not request.tls:
             self._send(Stream(sock, address, connection, ignore))
+            return
+        connection.set_deadline(DIAL_SECONDS)
+        context = connection.listener.origin_tls
+        try:
+            self.origin = TlsStream(sock, address, connection, context, request.host, self._secured)
+        except OSError:  # it has been reset already
+            self.fail("tls_protocol_error")
+
+    def stop(self, error: str | None) -> None:
+        self._upload = self._download = None  # they lead back here
+        super().stop(error)
 
     def client_ended(self) -> None:
         if self._is_sent:
@@ -111,7 +118,13 @@ class Exchange(Job):
         head = request.head()
         if request.length:
             self._upload = Pump(
-                connection.stream, origin, request.length, self.permit, self._uploaded, is_up=True
+                connection.stream,
+                origin,
+                request.length,
+                self.permit,
+                self._uploaded,
+                is_up=True,
+                options=request.options,
             )
             self._upload.start(head, connection.take_unread())
         else:
@@ -135,7 +148,12 @@ class Exchange(Job):
             self.permit.status = problem.status
             connection.gate.close(self.permit, "invalid_request")
             connection.reject(problem)
-        elif ending not in ("whole", "sink_broken"):  # an origin that stops reading may yet reply
+        elif ending == "sink_broken":  # an origin that stops reading may yet reply
+            connection.discard_input()
+        elif ending == "source_cut" and self._reply and not connection.stream.is_broken:
+            assert self.origin
+            self.origin.shut()  # the client has seen an early reply, and given up (RFC 9112, 9.5)
+        elif ending != "whole":
             connection.close("client_gone")
 
     # The reply
@@ -222,6 +240,7 @@ class Exchange(Job):
             self._downloaded,
             is_up=False,
             unchunk=reply.ends_by_closing,
+            options=reply.options,
         )
         self._download.start(head, data)
 
@@ -261,5 +280,5 @@ class Exchange(Job):
         if origin and self._reply and self._reply.keep_alive and origin.is_drained:
             connection.origins.keep(request.host, request.port, request.tls, origin)
             self.origin = None
-        self.stop(None)
+        super().stop(None)
         connection.next_request()

@@ -44,13 +44,14 @@ class Pump:
         *,
         is_up: bool,
         unchunk: bool = False,
+        options: frozenset[bytes] = frozenset(),
     ) -> None:
         self.rest = b""
         self._source = source
         self._sink = sink
         self._length = length
         self._left = sys.maxsize if length == UNTIL_CLOSE else length
-        self._chunked = ChunkedBody(unchunk=unchunk) if length == CHUNKED else None
+        self._chunked = ChunkedBody(unchunk=unchunk, options=options) if length == CHUNKED else None
         self._permit = permit
         self._is_up = is_up
         self._on_end = on_end
@@ -61,7 +62,8 @@ class Pump:
 
     def start(self, head: bytes, data: bytes) -> None:
         """Send a head, together with as much of the body as has already been read."""
-        self._carry(data, head)
+        if head or data or not self._left:
+            self._carry(data, head)
         if self._ending is None and self._sink.is_drained:
             self._source.resume()
 
@@ -86,8 +88,9 @@ class Pump:
                 data = chunked.feed(data)
             except BadMessage:
                 data, self._ending = b"", "source_invalid"
-            if chunked.rest is not None:
-                self.rest, self._ending = chunked.rest, "whole"
+            else:
+                if chunked.rest is not None:
+                    self.rest, self._ending = chunked.rest, "whole"
         elif len(data) < self._left:
             self._left -= len(data)
         else:

@@ -29,17 +29,22 @@ class Relay(Job):
         Pump(client, origin, UNTIL_CLOSE, permit, self._up_ended, is_up=True).start(b"", up)
         Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, is_up=False).start(b"", down)
 
+    # A peer that has reset takes nothing more, which ends the other direction too. That is not
+    # logged as an error: it is how many TLS peers close.
+
     def _up_ended(self, ending: Ending) -> None:
-        self._ended(ending, self.origin)
+        if self._is_half_closed or ending == "source_cut":
+            self.connection.end_with(b"")
+            return
+        self._is_half_closed = True
+        if ending == "sink_broken":
+            self.connection.discard_input()  # what the origin had sent is still on its way down
+        else:
+            self.origin.shut()
 
     def _down_ended(self, ending: Ending) -> None:
-        self._ended(ending, self.connection.stream)
-
-    def _ended(self, ending: Ending, sink: Stream) -> None:
-        # A peer that has reset takes nothing more, so the other direction is over as well. That is
-        # not logged as an error: it is how many TLS peers close.
-        if self._is_half_closed or ending == "source_cut":
+        if self._is_half_closed or ending != "whole":
             self.connection.end_with(b"")
         else:
             self._is_half_closed = True
-            sink.shut()
+            self.connection.stream.shut()

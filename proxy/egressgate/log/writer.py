@@ -32,6 +32,7 @@ class LogWriter:
     def __init__(self, path: Path | None) -> None:
         self.path = None if str(path) == "-" else path
         self.backlog = bytearray()
+        self._cannot_reopen = False
         self._records: list[Record] = []
         try:
             self._fd = _open(self.path) if self.path else os.dup(sys.stdout.fileno())
@@ -84,10 +85,15 @@ class LogWriter:
         try:
             fd = _open(self.path)
         except OSError as error:
-            logger.error(
-                "Cannot reopen the log %s: %s. Keeping the old file.", self.path, error.strerror
-            )
+            if not self._cannot_reopen:
+                logger.error(
+                    "Cannot reopen the log %s: %s. Using the old file for now.",
+                    self.path,
+                    error.strerror,
+                )
+            self._cannot_reopen = True
             return False
+        self._cannot_reopen = False
         os.dup2(fd, self._fd, inheritable=False)  # `select` needs the number to stay low
         os.close(fd)
         self._is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)

@@ -60,7 +60,7 @@ class Stream:
         sock: Socket,
         address: str,
         owner: Owner,
-        on_readable: Callable[["Stream"], None],
+        on_readable: Callable[["Stream"], object],
     ) -> None:
         self.address = address
         self.on_readable = on_readable
@@ -143,7 +143,6 @@ class Stream:
         if self._fd < 0:
             return
         self.owner.poller.forget(self._fd)
-        self._fd = -1
         self._wanted, self._watched = 0, READ | WRITE  # so that nothing is watched anew
         self.on_readable = self.on_drained = ignore
         if self._pipe:
@@ -155,6 +154,8 @@ class Stream:
             except OSError:
                 pass  # macOS refuses this on a socket that is already reset
         self._sock.close()
+        self._fd = -1
+        del self.owner  # a cycle would keep the owner's buffers until the collector comes
 
     def _end(self) -> bytes:
         self.has_ended = True
@@ -171,14 +172,17 @@ class Stream:
         self.owner.poller.watch(self._fd, self._wanted, self._ready)
 
     def _ready(self, events: int) -> None:
-        self.owner.is_active = True
+        if self._fd < 0:
+            return
+        owner = self.owner
+        owner.is_active = True
         try:
             if events == READ and self._wanted & READ:
                 self.on_readable(self)
-            elif self._fd >= 0:
+            else:
                 self._handle(events)
         except Exception:
-            self.owner.crashed()
+            owner.crashed()
             self.close(reset=True)
 
     def _handle(self, events: int) -> None:

@@ -35,8 +35,12 @@ class TlsStream(Stream):
         name: str,
         on_handshake: Callable[[OSError | None], None],
     ) -> None:
+        owner.poller.unwatch(sock.fileno())  # if wrapping fails, it closes the socket
         secured = context.wrap_socket(
-            wrapped(sock), server_hostname=name, do_handshake_on_connect=False
+            wrapped(sock),
+            server_hostname=name,
+            do_handshake_on_connect=False,
+            suppress_ragged_eofs=False,  # anyone on the path can end the TCP stream: RFC 9112, 9.8
         )
         super().__init__(secured, address, owner, self._shake)
         self._on_handshake = on_handshake
@@ -87,7 +91,11 @@ class TlsStream(Stream):
         except ssl.SSLWantWriteError:
             self._want(WRITE)
         except OSError as error:
-            self._on_handshake(error)
+            self._shaken(error)
         else:
-            self.on_drained = ignore
-            self._on_handshake(None)
+            self._shaken(None)
+
+    def _shaken(self, error: OSError | None) -> None:
+        on_handshake, self.on_drained = self._on_handshake, ignore
+        del self._on_handshake
+        on_handshake(error)

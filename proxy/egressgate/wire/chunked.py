@@ -1,74 +1,75 @@
-"""A chunked body (RFC 9112, 7.1), read by llhttp and framed anew.
+"""A chunked body (RFC 9112, 7.1), read strictly and framed anew.
 
 The next hop never sees the sender's own framing, so the two cannot disagree about where it ends.
+llhttp checks only the trailers: httptools does not say where in a read a message has ended.
 """
 
-from httptools import HttpRequestParser
+import re
+from typing import Literal
 
-from egressgate.wire.head import MAX_HEAD, BadMessage, check_syntax, split_fields
+from httptools import HttpResponseParser
 
-_FRAMING_ONLY = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+from egressgate.wire.head import MAX_HEAD, BadMessage, check_syntax, split_fields, without
+
+_SIZE_LINE = re.compile(rb"([0-9a-fA-F]{1,15})(?:[ \t]*;[\t -~\x80-\xff]*)?\r\n")
 
 
 class ChunkedBody:
-    def __init__(self, *, unchunk: bool = False) -> None:
-        """With `unchunk`, the output is the bare content: an HTTP/1.0 client knows no chunks."""
+    def __init__(self, *, unchunk: bool = False, options: frozenset[bytes] = frozenset()) -> None:
+        """With `unchunk`, the output is the bare content: an HTTP/1.0 client knows no chunks.
+
+        `options` are those of the head's `Connection` field, which can name trailers too.
+        """
         self.rest: bytes | None = None
         """What followed the body, once it has ended."""
         self._unchunk = unchunk
-        self._seen = _Seen()
-        self._overhead = 0  # bytes since the last content: chunk extensions and trailers
-        self._parser = HttpRequestParser(self._seen)
-        self._parser.feed_data(_FRAMING_ONLY)
-        self._seen.trailers.clear()
+        self._options = options
+        self._expects: Literal["size", "line end", "trailer", "nothing"] = "size"
+        self._content_left = 0
+        self._line = bytearray()
+        self._trailers = bytearray()
 
     def feed(self, data: bytes) -> bytes:
         """What to send on for these bytes. Raises `BadMessage`."""
-        seen, view, start = self._seen, memoryview(data), 0
-        while start < len(data) and not seen.has_ended:
-            end = _next_possible_end(data, start)
-            pieces = len(seen.content)
-            check_syntax(self._parser, view[start:end])
-            self._overhead = 0 if len(seen.content) > pieces else self._overhead + end - start
-            if self._overhead > MAX_HEAD:
-                raise BadMessage(f"a chunk's extensions or the trailers pass {MAX_HEAD >> 10} KiB")
-            start = end
+        parts: list[bytes | memoryview] = []
+        view, at = memoryview(data), 0
+        while at < len(data) and self._expects != "nothing":
+            if self._content_left:
+                parts.append(content := view[at : at + self._content_left])
+                self._content_left -= len(content)
+                at += len(content)
+            else:
+                end = data.find(b"\n", at) + 1 or len(data)
+                self._read_framing(view[at:end])
+                at = end
 
-        parts, seen.content = seen.content, []
-        if seen.has_ended:
-            self.rest = data[start:]
-        if not self._unchunk:
-            if parts:
-                parts = [b"%x\r\n" % sum(map(len, parts)), *parts, b"\r\n"]
-            if seen.has_ended:
-                trailers, _, _ = split_fields(b"".join(seen.trailers))  # drops Host and the like
-                parts.append(b"0%b\r\n\r\n" % trailers)
+        if parts and not self._unchunk:
+            parts = [b"%x\r\n" % sum(map(len, parts)), *parts, b"\r\n"]
+        if self._expects == "nothing":
+            self.rest = data[at:]
+            parts.append(self._last_chunk())
         return b"".join(parts)
 
+    def _read_framing(self, piece: memoryview) -> None:
+        line = self._line
+        line += piece
+        if len(line) + len(self._trailers) > MAX_HEAD:
+            raise BadMessage(f"a chunk's extensions or the trailers pass {MAX_HEAD >> 10} KiB")
+        if not line.endswith(b"\n"):
+            return
+        if self._expects == "size" and (size := _SIZE_LINE.fullmatch(line)):
+            self._content_left = int(size[1], 16)
+            self._expects = "line end" if self._content_left else "trailer"
+        elif self._expects != "size" and line == b"\r\n":
+            self._expects = "size" if self._expects == "line end" else "nothing"
+        elif self._expects == "trailer" and line.endswith(b"\r\n"):
+            self._trailers += b"\r\n" + line[:-2]
+        else:
+            raise BadMessage("the chunked body is malformed")
+        line.clear()
 
-def _next_possible_end(data: bytes, start: int) -> int:
-    """httptools does not say where a message ended, so stop where one could: at an empty line."""
-    if data.startswith(b"\n", start):
-        return start + 1
-    if data.startswith(b"\r\n", start):
-        return start + 2
-    found = data.find(b"\n\r\n", start)
-    return len(data) if found < 0 else found + 3
-
-
-class _Seen:
-    """The parser's callbacks."""
-
-    def __init__(self) -> None:
-        self.content: list[bytes] = []
-        self.trailers: list[bytes] = []
-        self.has_ended = False
-
-    def on_body(self, content: bytes) -> None:
-        self.content.append(content)
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self.trailers.append(b"\r\n%b: %b" % (name, value))
-
-    def on_message_complete(self) -> None:
-        self.has_ended = True
+    def _last_chunk(self) -> bytes:
+        trailers = bytes(self._trailers)
+        check_syntax(HttpResponseParser(None), b"HTTP/1.1 200 OK%b\r\n\r\n" % trailers)
+        others, _, _ = split_fields(trailers)  # leaves out Host, the framing and the like
+        return b"" if self._unchunk else b"0%b\r\n\r\n" % without(others, self._options)

@@ -35,7 +35,7 @@ class BadMessage(Exception):
         self.status = status
 
 
-def check_syntax(parser: Parser, data: bytes | memoryview) -> None:
+def check_syntax(parser: Parser, data: bytes) -> None:
     try:
         parser.feed_data(data)
     except HttpParserUpgrade:
@@ -92,9 +92,13 @@ def split_fields(block: bytes) -> tuple[bytes, dict[bytes, bytes], frozenset[byt
     if connection == b"keep-alive":
         return others, ours, _KEEP_ALIVE
     options = frozenset(option.strip() for option in connection.lower().split(b","))
-    first, *lines = others.split(b"\r\n")
-    kept = (line for line in lines if line.partition(b":")[0].lower() not in options)
-    return b"\r\n".join((first, *kept)), ours, options
+    return without(others, options), ours, options
+
+
+def without(fields: bytes, names: frozenset[bytes]) -> bytes:
+    first, *lines = fields.split(b"\r\n")
+    kept = (line for line in lines if line.partition(b":")[0].lower() not in names)
+    return b"\r\n".join((first, *kept))
 
 
 def body_length(ours: dict[bytes, bytes], is_http10: bool, default: int) -> int:

@@ -1,5 +1,7 @@
 """A reply head: how its body ends, and what may be passed back."""
 
+import re
+
 from httptools import HttpResponseParser
 from msgspec import Struct
 
@@ -13,6 +15,8 @@ from egressgate.wire.head import (
 )
 from egressgate.wire.request import Request
 
+_LINE = re.compile(rb"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: [\t -~\x80-\xff]*)?\r\n")  # RFC 9112, 4
+
 
 class Reply(Struct, gc=False):
     status: int
@@ -23,16 +27,17 @@ class Reply(Struct, gc=False):
     keep_alive: bool
     ends_by_closing: bool
     """Whether the client can tell the body's end only by the connection's."""
+    options: frozenset[bytes]
+    """Those of its `Connection` field."""
 
 
 def parse_reply(head: bytes, request: Request) -> Reply:
     """Parse a whole head that answers this request. Raises `BadMessage`."""
-    parser = HttpResponseParser(None)
-    check_syntax(parser, head)
-    status = parser.get_status_code()
-    is_http10 = not head.startswith(b"HTTP/1.1 ")
-    if status < 100 or (is_http10 and not head.startswith(b"HTTP/1.0 ")):
+    check_syntax(HttpResponseParser(None), head)
+    line = _LINE.match(head)
+    if line is None:
         raise BadMessage("the status line is not HTTP/1.0 or HTTP/1.1")
+    is_http10, status = line[1] == b"0", int(line[2])
     rest, ours, options = split_fields(head[8:-4])
     length = body_length(ours, is_http10, UNTIL_CLOSE)
 
@@ -55,6 +60,7 @@ def parse_reply(head: bytes, request: Request) -> Reply:
         length,
         length != UNTIL_CLOSE and not is_http10 and b"close" not in options,
         length == UNTIL_CLOSE or (length == CHUNKED and request.is_http10),
+        options,
     )
 
 

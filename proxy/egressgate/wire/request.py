@@ -31,6 +31,8 @@ class Request(Struct, gc=False):
     length: int = 0
     keep_alive: bool = False
     upgrade: bytes | None = None
+    options: frozenset[bytes] = frozenset()
+    """Those of its `Connection` field."""
 
     @property
     def is_for_websocket(self) -> bool:
@@ -73,6 +75,8 @@ def parse_request(head: bytes, tunnel: tuple[Host, int] | None = None) -> Reques
         if not path.startswith(b"/"):
             path = _path_after_authority(method, path)
     elif tunnel and not authority:
+        if not (path.startswith(b"/") or (method, path) == (b"OPTIONS", b"*")):
+            raise BadMessage("the target must be a path")  # RFC 9112, 3.2
         host, port = tunnel
     else:
         raise BadMessage(_NOT_FOR_A_PROXY)
@@ -114,6 +118,7 @@ def parse_request(head: bytes, tunnel: tuple[Host, int] | None = None) -> Reques
         not is_http10
         and b"close" not in options,  # a proxy keeps no HTTP/1.0 client: RFC 9112, 9.3
         ours.get(b"upgrade") if b"upgrade" in options and not is_http10 else None,
+        options,
     )
 
 

@@ -32,7 +32,8 @@ class _Asyncio:
 
 
 def apply() -> None:
-    names = server.ConnectionHandler.open_connection.__code__.co_names
+    method = getattr(server.ConnectionHandler, "open_connection", None)
+    names = method.__code__.co_names if method else ()
     if not {"asyncio", "open_connection"} <= set(names):
         raise CannotRun("This mitmproxy connects in a way that egressgate cannot guard. Use 12.3.")
     vars(server)["asyncio"] = _Asyncio()
