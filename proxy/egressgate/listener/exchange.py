@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from httptools import HttpResponseParser
 
 from egressgate.gate.permit import Permit
+from egressgate.gate.refusal import refusal
 from egressgate.listener.job import Job
 from egressgate.listener.pump import Ending, Pump
 from egressgate.listener.relay import Relay
@@ -144,10 +145,9 @@ class Exchange(Job):
         if self._is_replied:
             self._finish()
         elif ending == "source_invalid" and not self._reply:
-            problem = BadMessage("the chunked body is malformed")
-            self.permit.status = problem.status
-            connection.gate.close(self.permit, "invalid_request")
-            connection.reject(problem)
+            reply = refusal("invalid_request", None, "the chunked body is malformed", None)
+            self.permit.status = reply.status
+            connection.end_with(reply.to_bytes(), "invalid_request")
         elif ending == "sink_broken":  # an origin that stops reading may yet reply
             connection.discard_input()
         elif ending == "source_cut" and self._reply and not connection.stream.is_broken:

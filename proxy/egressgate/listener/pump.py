@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from egressgate.gate.permit import Permit
-from egressgate.net.stream import Stream, ignore
+from egressgate.net.stream import READ_BYTES, SHORT_READ_BYTES, Stream, ignore
 from egressgate.wire.chunked import ChunkedBody
 from egressgate.wire.head import CHUNKED, UNTIL_CLOSE, BadMessage
 
@@ -73,7 +73,9 @@ class Pump:
             if not self._left:
                 self._ending = "whole"
             self._sent(count)
-        elif data := source.read():
+        elif data := source.read(
+            SHORT_READ_BYTES if self._chunked and self._chunked.is_costly else READ_BYTES
+        ):
             if len(data) < _BULK_BYTES and not self._is_bulk:
                 source.owner.pipes.make_way()
             self._carry(data)

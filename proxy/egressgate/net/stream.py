@@ -17,6 +17,7 @@ from egressgate.net.poller import BROKEN, READ, WRITE, Poller
 from egressgate.net.sockets import Socket
 
 READ_BYTES = 64 * 1024
+SHORT_READ_BYTES = 16 * 1024  # the least that a read may ask for: one TLS record
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -80,10 +81,10 @@ class Stream:
     def is_drained(self) -> bool:
         return not self._wanted & WRITE
 
-    def read(self) -> bytes | None:
+    def read(self, size: int = READ_BYTES) -> bytes | None:
         """Some bytes; b"" at the end, which also pauses; None if there are none yet."""
         try:
-            if data := self._sock.recv(READ_BYTES):
+            if data := self._sock.recv(size):
                 return data
         except BlockingIOError:
             return None

@@ -47,10 +47,10 @@ class TlsStream(Stream):
         self.on_drained = self._shake
         self._want(WRITE)
 
-    def read(self) -> bytes | None:
+    def read(self, size: int = READ_BYTES) -> bytes | None:
         # One read takes a whole record, so OpenSSL never holds bytes that the poller cannot see.
         try:
-            if data := self._sock.recv(READ_BYTES):
+            if data := self._sock.recv(size):
                 return data
         except _WOULD_BLOCK:
             return None

@@ -12,6 +12,7 @@ from httptools import HttpResponseParser
 from egressgate.wire.head import MAX_HEAD, BadMessage, check_syntax, split_fields, without
 
 _SIZE_LINE = re.compile(rb"([0-9a-fA-F]{1,15})(?:[ \t]*;[\t -~\x80-\xff]*)?\r\n")
+_NEXT_CHUNK = re.compile(rb"\r\n([1-9a-fA-F][0-9a-fA-F]{0,14})\r\n")  # the usual case, in one step
 
 
 class ChunkedBody:
@@ -22,6 +23,8 @@ class ChunkedBody:
         """
         self.rest: bytes | None = None
         """What followed the body, once it has ended."""
+        self.is_costly = False
+        """Whether the last bytes held so many chunks that less should be fed at a time."""
         self._unchunk = unchunk
         self._options = options
         self._expects: Literal["size", "line end", "trailer", "nothing"] = "size"
@@ -38,13 +41,20 @@ class ChunkedBody:
                 parts.append(content := view[at : at + self._content_left])
                 self._content_left -= len(content)
                 at += len(content)
+                while not self._content_left and (size := _NEXT_CHUNK.match(data, at)):
+                    end = size.end() + int(size[1], 16)
+                    parts.append(view[size.end() : end])
+                    at = end
+                    if end > len(data):
+                        self._content_left, at = end - len(data), len(data)
             else:
                 end = data.find(b"\n", at) + 1 or len(data)
                 self._read_framing(view[at:end])
                 at = end
 
-        if parts and not self._unchunk:
-            parts = [b"%x\r\n" % sum(map(len, parts)), *parts, b"\r\n"]
+        self.is_costly = len(parts) > 1000
+        if (total := sum(map(len, parts))) and not self._unchunk:
+            parts = [b"%x\r\n" % total, *parts, b"\r\n"]
         if self._expects == "nothing":
             self.rest = data[at:]
             parts.append(self._last_chunk())

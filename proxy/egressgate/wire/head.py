@@ -35,11 +35,12 @@ class BadMessage(Exception):
         self.status = status
 
 
-def check_syntax(parser: Parser, data: bytes) -> None:
+def check_syntax(parser: Parser, data: bytes, is_whole: bool = True) -> None:
     try:
         parser.feed_data(data)
-    except HttpParserUpgrade:
-        pass  # llhttp's way to say that a CONNECT or an upgrade has been read whole
+    except HttpParserUpgrade:  # llhttp's way to say that a CONNECT or an upgrade has ended
+        if not is_whole:
+            raise BadMessage("a line does not end in CRLF") from None
     except HttpParserError as error:
         raise BadMessage(f"this is not valid HTTP/1.1 ({error})") from None
 
@@ -71,7 +72,8 @@ class HeadReader:
             self.partial = None
             del self._parser
             return bytes(partial[:end]), bytes(partial[end:])
-        check_syntax(self._parser, data[: MAX_HEAD - had])  # do not wait for the end of nonsense
+        # Do not wait for the end of nonsense.
+        check_syntax(self._parser, data[: MAX_HEAD - had], is_whole=False)
         if len(partial) >= MAX_HEAD:
             raise BadMessage(f"the head is larger than {MAX_HEAD >> 10} KiB", 431)
         return None
