@@ -72,7 +72,7 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
-def _pattern(text: str) -> Pattern:
+def parse_entry(text: str) -> Pattern:
     try:
         return parse_pattern(text)
     except InvalidPattern as error:
@@ -137,7 +137,9 @@ class Settings:
     )
     allow_host: tuple[Pattern, ...] = field(
         default=(),
-        metadata=_about("PATTERN", _pattern, "One more entry; enough without a file.", policy=True),
+        metadata=_about(
+            "PATTERN", parse_entry, "One more entry; enough without a file.", policy=True
+        ),
     )
     blocklist: Path | None = field(
         default=None,

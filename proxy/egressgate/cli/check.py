@@ -6,11 +6,12 @@ from typing import NamedTuple
 import click
 
 from egressgate.cli.options import format_option
-from egressgate.cli.output import count, echo_json, echo_problems
+from egressgate.cli.output import echo_json, echo_problems
 from egressgate.files.environment import read_environments
 from egressgate.files.problems import InvalidFile, Problem, Report, UnreadableFile, printable
 from egressgate.rules.address import AddressRules
 from egressgate.rules.environment import Environment
+from egressgate.words import count
 
 
 class _Result(NamedTuple):

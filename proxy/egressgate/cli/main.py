@@ -1,19 +1,31 @@
 """The `egressgate` command. Exit status: 0 fine, 1 a finding, 2 could not run."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
-from egressgate.cli.addon_path import addon_path
-from egressgate.cli.check import check
-from egressgate.cli.explain import explain
 from egressgate.cli.output import echo_problems
-from egressgate.cli.serve import serve
 from egressgate.files.problems import InvalidFile, printable
 from egressgate.settings import CannotRun
 
+_COMMANDS = ["serve", "check", "explain", "audit", "suggest", "addon-path"]
+
 
 class _Commands(click.Group):
+    """Each command is in the module of its name, and is imported only when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = cmd_name.replace("-", "_")
+        return (
+            getattr(import_module(f"egressgate.cli.{name}"), name)
+            if cmd_name in _COMMANDS
+            else None
+        )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -28,7 +40,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, explain, addon_path],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="egressgate")

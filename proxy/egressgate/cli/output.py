@@ -27,10 +27,6 @@ def echo_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class _Messages(logging.Handler):
     """Writes to stderr, but never lets a reader that has stalled hold up the proxy."""
 

@@ -123,8 +123,7 @@ class _Reader:
             return Environment(name, self_hosted=True)
         block = node.get("networking")
         networking = read_networking(block, self._report, self._addresses) if block else None
-        self._check_packages(node, networking)
-        return Environment(name, networking)
+        return Environment(name, networking, has_packages=self._has_packages(node, networking))
 
     def _check_type(self, node: Mapping, types: tuple[str, ...]) -> None:
         kind = node.text("type")
@@ -140,15 +139,15 @@ class _Reader:
             fix = "is not an environment's. Expected `environment`, or `limited` in a bare block."
         self._report.error(node.key_lines["type"], f"Type {quote(kind or '…')} {fix}")
 
-    def _check_packages(self, config: Mapping, networking: Networking | None) -> None:
+    def _has_packages(self, config: Mapping, networking: Networking | None) -> bool:
         packages = config.get("packages")
         if packages is None:
-            return
+            return False
         if not isinstance(packages, Mapping):
             self._report.error(
                 packages.line, "`packages` must be a mapping, such as `{pip: [pandas]}`."
             )
-            return
+            return False
         _check_keys(packages, self._report, expected=_PACKAGE_MANAGERS)
         wanted = False
         for manager in _PACKAGE_MANAGERS:
@@ -163,6 +162,7 @@ class _Reader:
                 "`packages` needs `allow_package_managers: true` under limited networking, "
                 "even if the registry is in `allowed_hosts`.",
             )
+        return wanted
 
 
 def _why_no_environment(node: Mapping) -> str | None:

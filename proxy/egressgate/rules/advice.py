@@ -1,12 +1,10 @@
 """What to tell a person about a risky entry, or about a host that nearly matched."""
 
-from collections.abc import Callable
-from functools import cache
-
 from egressgate.rules.address import AddressRules
 from egressgate.rules.host import Host, is_address
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.policy import Policy, Verdict
+from egressgate.rules.suffixes import is_shared
 
 # Hosts that package tools use, but that the cloud's list leaves out.
 _PACKAGE_GAPS = {
@@ -19,45 +17,6 @@ _PACKAGE_GAPS = {
     "production.cloudfront.docker.com": "Docker Hub's layers can come from here",
     "pkg-containers.githubusercontent.com": "ghcr.io's layers come from here",
 }
-# Domains whose customers get subdomains, but that are not public suffixes themselves.
-_SHARED_HOSTING = frozenset(
-    {
-        "amazonaws.com",
-        "azure.com",
-        "core.windows.net",
-        "digitaloceanspaces.com",
-        "githubusercontent.com",
-        "googleusercontent.com",
-        "r2.cloudflarestorage.com",
-        "storage.googleapis.com",
-        "windows.net",
-    }
-)
-
-
-@cache
-def _suffix_finder() -> Callable[[str], str | None]:
-    from publicsuffixlist import PublicSuffixList  # only wildcards need it
-
-    # Turning the list into Punycode would take most of its time to load, so we ask in Unicode.
-    suffixes = PublicSuffixList(accept_unknown=False, accept_encoded_idn=False)
-    find: Callable[[str], str | None] = suffixes.publicsuffix
-    return find
-
-
-def _to_unicode(label: str) -> str:
-    try:
-        return label[4:].encode().decode("punycode") if label.startswith("xn--") else label
-    except UnicodeError:
-        return label
-
-
-def is_shared(domain: str) -> bool:
-    """Whether anyone can get a name below this domain."""
-    if "xn--" in domain:
-        domain = ".".join(map(_to_unicode, domain.split(".")))
-    # Asking about a subdomain also finds rules such as `*.compute.amazonaws.com`.
-    return domain in _SHARED_HOSTING or _suffix_finder()(f"x.{domain}") in (domain, f"x.{domain}")
 
 
 def entry_warning(pattern: Pattern, addresses: AddressRules) -> str | None:

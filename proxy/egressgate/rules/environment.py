@@ -31,3 +31,4 @@ class Environment:
     name: str | None = None
     networking: Networking | None = None
     self_hosted: bool = False
+    has_packages: bool = False

@@ -1,0 +1,1 @@
+"""How fast `egressgate audit` reads a log, and in how much memory."""

@@ -1,0 +1,1 @@
+"""A report, written out. Whatever came from the log is escaped for the format."""

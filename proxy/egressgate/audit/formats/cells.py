@@ -1,0 +1,90 @@
+"""The words and cells that the formats for people share. They are plain text, not yet escaped."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from egressgate.audit.findings import TITLES, Finding
+from egressgate.audit.replay import Change
+from egressgate.audit.report import Report
+from egressgate.audit.rows import Row
+from egressgate.log.terminal import format_size
+from egressgate.words import count, some
+
+MAX_FINDINGS_OF_A_KIND = 10
+
+
+class Column(NamedTuple):
+    title: str
+    cell: Callable[[Row], str]
+    number: Callable[[Row], int] | None = None
+    """What it sorts by, if it is a number."""
+
+
+def columns(report: Report) -> list[Column]:
+    def counter(title: str, number: Callable[[Row], int]) -> Column:
+        return Column(title, lambda row: f"{number(row):,}" if number(row) else "-", number)
+
+    def size(title: str, number: Callable[[Row], int]) -> Column:
+        return Column(title, lambda row: format_size(number(row)) if number(row) else "-", number)
+
+    def time(timestamp: str) -> str:
+        return timestamp[11:19] if is_one_day else clock(timestamp)
+
+    is_one_day = report.total.first_seen[:10] == report.total.last_seen[:10]
+    every = [
+        Column(report.by.capitalize(), lambda row: row.name),
+        counter("Hosts", lambda row: len(row.hosts)) if report.by != "host" else None,
+        counter("Allowed", lambda row: row.allowed),
+        counter("Denied", lambda row: row.denied),
+        counter("Would deny", lambda row: row.would_deny) if report.total.would_deny else None,
+        Column("Reason", lambda row: some(row.reasons, 2)),
+        Column("Rule", lambda row: some(row.rules, 2)) if report.by != "rule" else None,
+        Column("Ports", lambda row: some(row.ports)),
+        size("Up", lambda row: row.bytes_up),
+        size("Down", lambda row: row.bytes_down),
+        Column("First seen", lambda row: time(row.first_seen)),
+        Column("Last seen", lambda row: time(row.last_seen)),
+        Column("Sandboxes", lambda row: some(row.sandboxes, 2)) if report.by != "sandbox" else None,
+    ]
+    return [column for column in every if column]
+
+
+def clock(timestamp: str) -> str:
+    return timestamp[:19].replace("T", " ")
+
+
+def period(report: Report) -> str:
+    first, last = clock(report.total.first_seen), clock(report.total.last_seen)
+    return f"{first} to {last[11:] if first[:10] == last[:10] else last} UTC" if first else ""
+
+
+def headline(report: Report) -> str:
+    total = report.total
+    if not total.hosts:
+        return "No attempts."
+    counts = f"{total.allowed:,} allowed, {total.denied:,} denied"
+    if total.would_deny:
+        counts += f", {total.would_deny:,} let through by --report-only"
+    attempts = count(total.allowed + total.refused, "attempt")
+    return f"{attempts} on {count(len(total.hosts), 'host')}: {counts}. {period(report)}."
+
+
+def findings_by_title(report: Report) -> Iterator[tuple[str, list[Finding], int]]:
+    """Each kind's title, its first few findings, and how many more there are."""
+    for kind, alike in groupby(report.findings, key=lambda finding: finding.kind):
+        found = list(alike)
+        shown = found[:MAX_FINDINGS_OF_A_KIND]
+        yield TITLES[kind], shown, len(found) - len(shown)
+
+
+def replay_headline(changes: list[Change]) -> str:
+    if not changes:
+        return "Under the other policy, no verdict would change."
+    return f"Under the other policy, the verdict on {count(len(changes), 'host')} would change."
+
+
+def change_cells(change: Change) -> tuple[str, str, str]:
+    cause = f"{change.reason} {change.rule or ''}".strip()
+    label = "now allowed" if change.now == "allow" else "now denied"
+    return label, change.host, f"{count(change.attempts, 'attempt')}; {cause}"

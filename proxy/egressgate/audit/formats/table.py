@@ -1,0 +1,48 @@
+"""For a terminal."""
+
+import click
+
+from egressgate.audit.formats import cells
+from egressgate.audit.report import Report
+from egressgate.files.problems import printable
+
+_MAX_PADDING = 48  # a longer cell sticks out, rather than pushing its whole column away
+
+
+def render(report: Report, most_rows: int | None = None) -> str:
+    lines = [click.style(printable(cells.headline(report)), bold=True)]
+    if report.rows:
+        lines += ["", *_table(report, most_rows)]
+    for title, findings, more in cells.findings_by_title(report):
+        lines += ["", click.style(title, "yellow", bold=True)]
+        lines += [
+            f"  {click.style(printable(x.subject), bold=True)}: {printable(x.evidence)}"
+            for x in findings
+        ]
+        lines += [f"  and {more:,} more; --format json has all"] if more else []
+    if report.replay:
+        lines += ["", click.style(cells.replay_headline(report.replay.changes), bold=True)]
+        for change in report.replay.changes:
+            label, host, detail = cells.change_cells(change)
+            tint = "green" if change.now == "allow" else "red"
+            lines.append(f"  {click.style(f'{label:11}', tint)}  {host}: {detail}")
+    return "\n".join(lines) + "\n"
+
+
+def _table(report: Report, most_rows: int | None) -> list[str]:
+    columns, rows = cells.columns(report), report.rows[:most_rows]
+    texts = [
+        [x.title for x in columns],
+        *([printable(x.cell(row)) for x in columns] for row in rows),
+    ]
+    widths = [min(max(map(len, column)), _MAX_PADDING) for column in zip(*texts, strict=True)]
+    layout = "  ".join(
+        f"{{:{'>' if x.number else '<'}{width}}}" for x, width in zip(columns, widths, strict=True)
+    )
+    head, *body = (layout.format(*line).rstrip() for line in texts)
+    lines = [click.style(head, dim=True)]
+    for row, line in zip(rows, body, strict=True):
+        lines.append(click.style(line, "red" if row.denied else "yellow") if row.refused else line)
+    if hidden := len(report.rows) - len(rows):
+        lines.append(click.style(f"and {hidden:,} more", dim=True))
+    return lines

@@ -1,0 +1,91 @@
+"""Everything that an audit says, apart from how it is shown."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from egressgate.audit.findings import TITLES, Finding, find, unused_rules
+from egressgate.audit.replay import Replay, replay
+from egressgate.audit.rows import Row, host_of, make_row, make_rows
+from egressgate.audit.traffic import Tally, Traffic
+from egressgate.rules.pattern import Pattern, PatternSet
+from egressgate.rules.policy import Policy
+from egressgate.words import count, some
+
+
+@dataclass(frozen=True)
+class Selection:
+    hosts: tuple[Pattern, ...] = ()
+    sandboxes: tuple[str, ...] = ()
+    only_denied: bool = False
+
+    def admits(self, tally: Tally) -> bool:
+        if self.sandboxes and tally.sandbox not in self.sandboxes:
+            return False
+        if not self.hosts:
+            return True
+        host = host_of(tally.host)
+        return bool(host and self._patterns.match(host))
+
+    @cached_property
+    def _patterns(self) -> PatternSet:
+        return PatternSet(self.hosts)
+
+
+@dataclass(frozen=True)
+class Report:
+    traffic: Traffic
+    by: str
+    total: Row
+    hosts: list[Row]
+    rows: list[Row]
+    """Grouped as `by` says."""
+    findings: list[Finding]
+    replay: Replay | None
+
+    @property
+    def refusals(self) -> int:
+        """What `--fail-on-denied` counts."""
+        return self.replay.denied if self.replay else self.total.refused
+
+
+def make_report(traffic: Traffic, selection: Selection, by: str, other: Policy | None) -> Report:
+    tallies = list(filter(selection.admits, traffic.tallies))
+    hosts = make_rows(tallies, "host")
+    rows = hosts if by == "host" else make_rows(tallies, by)
+    findings = list(find(tallies, hosts))
+    if not selection.hosts:
+        findings += unused_rules(traffic.policies.values(), tallies)
+    if selection.only_denied:
+        hosts, rows = ([row for row in x if row.refused] for x in (hosts, rows))
+    return Report(
+        traffic=traffic,
+        by=by,
+        total=make_row("all", tallies),
+        hosts=hosts,
+        rows=rows,
+        findings=sorted(findings, key=lambda finding: list(TITLES).index(finding.kind)),
+        replay=replay(tallies, other) if other else None,
+    )
+
+
+def integrity_notes(traffic: Traffic) -> list[str]:
+    """A sentence for each way in which the log is not whole."""
+    damage, notes = traffic.damage, []
+    kinds = {
+        "bad line": damage.bad_lines,
+        "torn last line": damage.torn_lines,
+        "cut or corrupt compressed file": damage.cut_files,
+    }
+    if unread := [count(number, kind) for kind, number in kinds.items() if number]:
+        notes.append(f"Could not read {' and '.join(unread)}: see {', '.join(damage.places)}.")
+    if missing := traffic.ids.missing:
+        firsts = [f"{prefix}-{gap.start}" for prefix, gap in islice(traffic.ids.gaps(), 3)]
+        notes.append(
+            f"The ids have a gap: {count(missing, 'decision')} missing, from {some(firsts)}."
+        )
+    if repeated := traffic.ids.repeated:
+        notes.append(f"{count(repeated, 'decision')} came more than once, and counted each time.")
+    if damage.other_lines:
+        notes.append(f"Skipped {count(damage.other_lines, 'line')} of other output.")
+    return notes

@@ -1,0 +1,123 @@
+"""The narrowest `networking` block that admits some traffic."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from msgspec import Struct
+
+from egressgate.audit.findings import is_private, looks_random
+from egressgate.audit.replay import BY_ENVIRONMENT
+from egressgate.audit.rows import domain_of, group, host_of, make_row
+from egressgate.audit.traffic import Tally
+from egressgate.rules.environment import Networking
+from egressgate.rules.host import Host, is_address
+from egressgate.rules.pattern import Pattern, PatternSet
+from egressgate.rules.suffixes import is_shared
+from egressgate.words import count, some
+
+WILDCARD_FROM = 3  # hosts under one domain
+
+
+class Entry(Struct):
+    host: str
+    attempts: int
+    note: str
+
+
+class Offer(Struct):
+    """A wider rule, which the user may prefer."""
+
+    line: str
+    replaces: list[str]
+    also_opens: str
+
+
+class Suggestion(Struct):
+    networking: Networking
+    entries: list[Entry]
+    offers: list[Offer]
+    left_out: list[Entry]
+
+
+def suggest(
+    tallies: Iterable[Tally],
+    switches: Networking,
+    package_hosts: tuple[Pattern, ...],
+    blocklist: PatternSet,
+) -> Suggestion:
+    """`switches` holds those that have to stay on, whatever the traffic."""
+    entries, left_out = [], []
+    for name, alike in group((x for x in tallies if x.attempts), "host").items():
+        host, wanted = host_of(name), [x for x in alike if x.reason in BY_ENVIRONMENT]
+        if host is None:
+            continue
+        if objection := _objection(host, alike, blocklist) or (None if wanted else _only(alike)):
+            left_out.append(Entry(host, sum(x.attempts for x in alike), objection))
+        elif not (switches.allow_package_managers and Pattern(host) in package_hosts):
+            entries.append(Entry(host, sum(x.attempts for x in wanted), _note(host, wanted)))
+    entries = sorted({x.host: x for x in entries}.values(), key=lambda x: x.host.split(".")[::-1])
+
+    hosts = tuple(Pattern(x.host) for x in entries)
+    networking = Networking(
+        "limited", hosts, switches.allow_package_managers, switches.allow_mcp_servers
+    )
+    offers = [*_wildcards(hosts, left_out), *_package_managers(hosts, package_hosts)]
+    return Suggestion(networking, entries, offers, sorted(left_out, key=lambda x: x.host))
+
+
+def _objection(host: Host, tallies: list[Tally], blocklist: PatternSet) -> str | None:
+    reasons = {x.reason for x in tallies}
+    if "blocklisted" in reasons or blocklist.match(host):
+        return "it is on the blocklist"
+    if "private_dest_ip" in reasons or is_private(host):
+        return "it is a private address, or led to one"
+    if "host_mismatch" in reasons and not any(x.result == "allowed" for x in tallies):
+        return "it was named in a mismatch"
+    return None
+
+
+def _only(tallies: list[Tally]) -> str:
+    return f"it was refused only as {some(make_row('', tallies).reasons)}"
+
+
+def _note(host: Host, tallies: list[Tally]) -> str:
+    row = make_row(host, tallies)
+    attempts = row.allowed + row.refused
+    notes = [
+        count(attempts, "attempt"),
+        f"{row.denied:,} refused" if row.denied else None,
+        "never resolved" if sum(x.unresolved for x in tallies) >= attempts else None,
+        "a bare address" if is_address(host) else None,
+        "looks random" if looks_random(host) else None,
+    ]
+    return ", ".join(filter(None, notes))
+
+
+def _wildcards(hosts: Iterable[str], left_out: list[Entry]) -> Iterator[Offer]:
+    by_domain, unwanted = defaultdict(list), defaultdict(list)
+    for host in hosts:
+        if (domain := domain_of(host)) != host:
+            by_domain[domain].append(host)
+    for entry in left_out:
+        unwanted[domain_of(entry.host)].append(entry.host)
+    for domain, below in by_domain.items():
+        parent = _common_parent(below)
+        if len(below) >= WILDCARD_FROM and not (is_shared(parent) or is_shared(domain)):
+            opens = f"every other name below {parent}, and lookups that can carry data there"
+            if caught := [x for x in unwanted[domain] if x.endswith(f".{parent}")]:
+                opens += f"; it covers {some(caught)}, left out below"
+            yield Offer(f'- "*.{parent}"', below, opens)
+
+
+def _common_parent(hosts: list[str]) -> str:
+    levels = zip(*(host.split(".")[:0:-1] for host in hosts), strict=False)
+    shared = [labels[0] for labels in takewhile(lambda labels: len(set(labels)) == 1, levels)]
+    return ".".join(reversed(shared))
+
+
+def _package_managers(hosts: Iterable[str], package_hosts: tuple[Pattern, ...]) -> Iterator[Offer]:
+    if used := [host for host in hosts if host in package_hosts]:
+        others = [host for host in package_hosts if host not in used]
+        opens = f"{count(len(others), 'more host')}: {', '.join(others)}" if others else "no more"
+        yield Offer("allow_package_managers: true", used, opens)

@@ -1,0 +1,48 @@
+"""Attempts over time, in bounded memory: its steps widen as the period grows."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from egressgate.audit.traffic import Result
+
+MAX_STEPS = 120
+
+# In seconds. Each is a multiple of the one before, and from then on they double.
+_WIDTHS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400)
+
+
+@lru_cache(maxsize=16)
+def seconds_of(timestamp: str) -> int | None:
+    """Takes the first 19 characters of a record's `ts`."""
+    try:
+        return int(datetime.fromisoformat(timestamp).replace(tzinfo=UTC).timestamp())
+    except ValueError:
+        return None
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.width = 1
+        self._steps: dict[int, Counter[Result]] = defaultdict(Counter)
+
+    def add(self, result: Result, timestamp: str) -> None:
+        if (second := seconds_of(timestamp[:19])) is not None:
+            self._steps[second - second % self.width][result] += 1
+            if len(self._steps) > MAX_STEPS:
+                self._fit()
+
+    def steps(self) -> list[tuple[int, Counter[Result]]]:
+        """Each step's first second and its counts, with no step left out."""
+        if not self._steps:
+            return []
+        self._fit()
+        seconds = range(min(self._steps), max(self._steps) + 1, self.width)
+        return [(second, self._steps.get(second, Counter())) for second in seconds]
+
+    def _fit(self) -> None:
+        while (max(self._steps) - min(self._steps)) // self.width >= MAX_STEPS:
+            self.width = next((x for x in _WIDTHS if x > self.width), self.width * 2)
+            narrow, self._steps = self._steps, defaultdict(Counter)
+            for second, counts in narrow.items():
+                self._steps[second - second % self.width].update(counts)

@@ -1,0 +1,133 @@
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import click
+
+from egressgate.audit.formats import data, markdown, table
+from egressgate.audit.report import Report, Selection, integrity_notes, make_report
+from egressgate.audit.rows import GROUPINGS
+from egressgate.audit.timeline import Timeline
+from egressgate.audit.traffic import Tally, Traffic
+from egressgate.cli.logs import echo_integrity, log_options, log_paths, read_into
+from egressgate.cli.options import format_option, given, policy_options
+from egressgate.cli.output import echo_problems
+from egressgate.files.policy import load_policy
+from egressgate.files.problems import printable
+from egressgate.log.follow import follow_logs
+from egressgate.rules.pattern import Pattern
+from egressgate.rules.policy import Policy
+from egressgate.settings import Settings
+
+_FORMATS: dict[str, Callable[[Report], str]] = {
+    "table": table.render,
+    "markdown": markdown.render,
+    "csv": data.render_csv,
+    "json": data.render_json,
+}
+
+
+@click.command()
+@log_options
+@click.option("--denied", is_flag=True, help="Only rows with a refusal, real or report-only.")
+@click.option("--by", type=click.Choice(list(GROUPINGS)), default="host", help="What a row is.")
+@click.option("-f", "--follow", is_flag=True, help="Keep the table live, across rotation.")
+@click.option(
+    "--fail-on-denied", is_flag=True, help="Exit 1 if anything was, or would be, refused."
+)
+@format_option(*_FORMATS, "html")
+@policy_options("config", "environment", "allow_host", "blocklist", "package_hosts")
+@click.pass_context
+def audit(
+    ctx: click.Context,
+    /,
+    logs: tuple[Path, ...],
+    hosts: tuple[Pattern, ...],
+    sandboxes: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    denied: bool,
+    by: str,
+    follow: bool,
+    fail_on_denied: bool,
+    output: str,
+    **values: Any,
+) -> None:
+    """Show which hosts were tried, refused ones first.
+
+    A LOG is a file, a .gz, a folder, or - for standard input, which is the default. With -c, also
+    show which verdicts that policy would change.
+
+    \b
+    Examples:
+      egressgate audit decisions.jsonl --denied --since 2h
+      docker logs proxy | egressgate audit --format html > audit.html
+    """
+    if follow and output != "table":
+        raise click.UsageError("--follow shows a table, and takes no other --format.")
+    other = _other_policy(values)
+    traffic, timeline = Traffic(since, until), Timeline()
+    selection = Selection(hosts, sandboxes, denied)
+
+    def add_to_timeline(tally: Tally, timestamp: str) -> None:
+        if selection.admits(tally):
+            timeline.add(tally.result, timestamp)
+
+    def report_now() -> Report:
+        return make_report(traffic, selection, by, other)
+
+    traffic.on_attempt = add_to_timeline if output == "html" else None
+    if follow:
+        with suppress(KeyboardInterrupt):
+            _follow(traffic, log_paths(logs), report_now)
+    else:
+        read_into(traffic, log_paths(logs))
+
+    report = report_now()
+    if output == "html":
+        from egressgate.audit.formats import html  # Jinja takes a while to import
+
+        click.echo(html.render(report, timeline).encode())
+    else:
+        click.echo(_FORMATS[output](report), nl=False)
+    echo_integrity(traffic)
+    ctx.exit(1 if fail_on_denied and report.refusals else 0)
+
+
+def _other_policy(values: dict[str, Any]) -> Policy | None:
+    if not any(values.values()):
+        return None
+    policy, warnings = load_policy(Settings(**given(values)))
+    echo_problems(warnings, err=True)
+    return policy
+
+
+def _follow(traffic: Traffic, paths: list[Path], report_now: Callable[[], Report]) -> None:
+    """On a terminal, redraw one screen. Elsewhere, print the table again when it has changed."""
+    is_live, shown, next_at = sys.stdout.isatty(), None, 0.0
+    click.echo("\x1b[?1049h\x1b[?7l" if is_live else "", nl=False)  # a spare screen; no wrapping
+    try:
+        for entries in follow_logs(paths, traffic.damage):
+            if entries is not None:
+                traffic.add(entries)
+                continue
+            size, notes = shutil.get_terminal_size(), integrity_notes(traffic)
+            if (began := monotonic()) < next_at or shown == (
+                shown := (traffic.records, notes, size)
+            ):
+                continue
+            text = table.render(
+                report_now(), max(size.lines - 5 - len(notes), 1) if is_live else None
+            )
+            lines = [*map(printable, notes), *text.splitlines()]
+            if is_live:
+                click.echo("\x1b[H" + "\x1b[K\n".join(lines[: size.lines]) + "\x1b[J", nl=False)
+            else:
+                click.echo("\n".join(lines) + "\n")
+            next_at = monotonic() + 4 * (monotonic() - began)  # leave most of the time for reading
+    finally:
+        click.echo("\x1b[?7h\x1b[?1049l" if is_live else "", nl=False)

@@ -1,0 +1,101 @@
+"""What the commands that read logs share: choosing records, and reading them with progress."""
+
+import re
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from egressgate.audit.report import integrity_notes
+from egressgate.audit.traffic import Traffic
+from egressgate.cli.options import Parsed
+from egressgate.files.problems import printable
+from egressgate.log.sources import STDIN, find_logs, read_logs
+from egressgate.settings import CannotRun, parse_entry
+
+_AGO = re.compile(r"(\d{1,6})([smhdw])")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_PROGRESS_FROM = 100 * 1024 * 1024  # bytes; less is read before a bar could be seen
+
+
+def _parse_time(text: str) -> str:
+    """As the log writes it, so that times compare as text."""
+    try:
+        if ago := _AGO.fullmatch(text):
+            time = datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        else:
+            time = datetime.fromisoformat(text)
+        time = time.astimezone(UTC) if time.tzinfo else time
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "write 2027-01-02, 2027-01-02T10:00, or a time ago: 30s, 15m, 2h, 7d"
+        ) from None
+    return time.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+
+
+def log_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `logs`, `hosts`, `sandboxes`, `since` and `until`."""
+    time, pattern = Parsed("TIME", _parse_time), Parsed("PATTERN", parse_entry)
+    for decorate in reversed(
+        [
+            click.argument(
+                "logs",
+                metavar="LOG...",
+                nargs=-1,
+                type=click.Path(path_type=Path, allow_dash=True, readable=False),
+            ),
+            click.option(
+                "--host",
+                "hosts",
+                type=pattern,
+                multiple=True,
+                help="Only this host, or *.domain. Repeatable.",
+            ),
+            click.option(
+                "--sandbox",
+                "sandboxes",
+                metavar="NAME",
+                multiple=True,
+                help="Only this sandbox or client address. Repeatable.",
+            ),
+            click.option(
+                "--since",
+                type=time,
+                help="From this time: ISO 8601, UTC by default, or 2h, 7d ago.",
+            ),
+            click.option("--until", type=time, help="Before this time."),
+        ]
+    ):
+        command = decorate(command)
+    return command
+
+
+def log_paths(logs: tuple[Path, ...]) -> list[Path]:
+    if not logs and sys.stdin.isatty():
+        raise click.UsageError("Name a log file or folder, or pipe a log in.")
+    return list(logs) or [STDIN]
+
+
+def read_into(traffic: Traffic, paths: list[Path]) -> None:
+    found = find_logs(paths).values()
+    size = sum(size for _, size in found)
+    weight = sum(size * (10 if path.suffix == ".gz" else 1) for path, size in found)
+    is_hidden = weight < _PROGRESS_FROM or not sys.stderr.isatty()
+    with click.progressbar(
+        length=size,
+        label="Reading",
+        file=sys.stderr,
+        hidden=is_hidden,
+        update_min_steps=size // 200,
+    ) as bar:
+        for entries in read_logs((path for path, _ in found), traffic.damage, bar.update):
+            traffic.add(entries)
+    if traffic.damage.other_lines and not (traffic.records or traffic.damage.places):
+        raise CannotRun("There is no decision record in this input. Is it the proxy's JSON log?")
+
+
+def echo_integrity(traffic: Traffic) -> None:
+    for note in integrity_notes(traffic):
+        click.echo(f"{click.style('warning:', 'yellow', bold=True)} {printable(note)}", err=True)

@@ -1,0 +1,61 @@
+"""Where one owner's names end and another's begin, by the Public Suffix List."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from egressgate.rules.host import Host, is_address
+
+# Domains whose customers get subdomains, but that are not public suffixes themselves.
+_SHARED_HOSTING = frozenset(
+    {
+        "amazonaws.com",
+        "azure.com",
+        "core.windows.net",
+        "digitaloceanspaces.com",
+        "githubusercontent.com",
+        "googleusercontent.com",
+        "r2.cloudflarestorage.com",
+        "storage.googleapis.com",
+        "windows.net",
+    }
+)
+
+
+@cache
+def _suffix_finder() -> Callable[[str], str | None]:
+    from publicsuffixlist import PublicSuffixList  # most commands never need it
+
+    # Turning the list into Punycode would take most of its time to load, so we ask in Unicode.
+    suffixes = PublicSuffixList(accept_unknown=False, accept_encoded_idn=False)
+    find: Callable[[str], str | None] = suffixes.publicsuffix
+    return find
+
+
+def _to_unicode(label: str) -> str:
+    try:
+        return label[4:].encode().decode("punycode") if label.startswith("xn--") else label
+    except UnicodeError:
+        return label
+
+
+def _public_suffix(name: str) -> str | None:
+    if "xn--" not in name:
+        return _suffix_finder()(name)
+    labels = name.split(".")
+    suffix = _suffix_finder()(".".join(map(_to_unicode, labels)))
+    return suffix and ".".join(labels[-1 - suffix.count(".") :])
+
+
+def is_shared(domain: str) -> bool:
+    """Whether anyone can get a name below this domain."""
+    # Asking about a subdomain also finds rules such as `*.compute.amazonaws.com`.
+    return domain in _SHARED_HOSTING or _public_suffix(f"x.{domain}") in (domain, f"x.{domain}")
+
+
+@lru_cache(maxsize=1024)
+def registrable_domain(host: Host) -> str:
+    """`example.co.uk` for `a.b.example.co.uk`. An address or a bare suffix stands for itself."""
+    if is_address(host):
+        return host
+    dots = (_public_suffix(host) or "").count(".")
+    return ".".join(host.split(".")[-2 - dots :])
