@@ -9,19 +9,35 @@ from egressgate.rules.host import Host, is_address
 type Address = IPv4Address | IPv6Address
 type Network = IPv4Network | IPv6Network
 
-_GLOBAL_UNICAST = IPv6Network("2000::/3")
-_NAT64 = IPv6Network("64:ff9b::/96")
-# What `is_global` lets through, in some or all of the Pythons that we support.
-_NOT_PUBLIC = tuple(
+IPV4_MAPPED = IPv6Network("::ffff:0:0/96")
+NAT64 = IPv6Network("64:ff9b::/96")
+# All that is not public unicast, except that an address in the two ranges above is judged by the
+# IPv4 address that it wraps. Python's `is_global` lets some of these through.
+NOT_PUBLIC = tuple(
     ip_network(text)
     for text in (
-        "192.0.0.0/24",  # protocol assignments, and one cloud's metadata service
-        "192.88.99.0/24",  # 6to4 relays
+        "0.0.0.0/8",  # this network
+        "10.0.0.0/8",  # private
+        "100.64.0.0/10",  # carrier-grade NAT
+        "127.0.0.0/8",  # loopback
         "168.63.129.16/32",  # Azure's host endpoint
-        "224.0.0.0/4",  # multicast
+        "169.254.0.0/16",  # link-local, with most clouds' metadata services
+        "172.16.0.0/12",  # private
+        "192.0.0.0/24",  # protocol assignments, and one cloud's metadata service
+        "192.0.2.0/24",  # documentation
+        "192.88.99.0/24",  # 6to4 relays
+        "192.168.0.0/16",  # private
+        "198.18.0.0/15",  # benchmarking
+        "198.51.100.0/24",  # documentation
+        "203.0.113.0/24",  # documentation
+        "224.0.0.0/3",  # multicast, reserved and broadcast
+        "::/3",  # below global unicast, with loopback
         "2001::/23",  # protocol assignments, Teredo among them
+        "2001:db8::/32",  # documentation
         "2002::/16",  # 6to4, which wraps any IPv4 address
         "3fff::/20",  # documentation
+        "4000::/2",  # above global unicast
+        "8000::/1",  # likewise, with unique local, link-local and multicast
     )
 )
 
@@ -33,12 +49,9 @@ def parse_address(text: str) -> Address:
 
 
 def is_public(address: Address) -> bool:
-    if isinstance(address, IPv6Address):
-        if address in _NAT64:
-            return is_public(IPv4Address(address.packed[-4:]))
-        if address not in _GLOBAL_UNICAST:
-            return False
-    return address.is_global and not any(address in network for network in _NOT_PUBLIC)
+    if address in NAT64:
+        address = IPv4Address(address.packed[-4:])
+    return not any(address in network for network in NOT_PUBLIC)
 
 
 @dataclass(frozen=True)
