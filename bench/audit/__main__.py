@@ -6,7 +6,6 @@ log ten times as long, with the same hosts, to compare its peak memory. Its coun
 
 import argparse
 import json
-import os
 import shlex
 import statistics
 import subprocess
@@ -22,6 +21,11 @@ from bench.errors import WrongAnswer, exit_status
 from bench.process import find_program
 
 _LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
+# A child's peak starts at its parent's size, so a small parent of its own measures it.
+_PEAK = """import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)"""
 _JQ = 'select(.event == "decision") | [.host, .decision] | @tsv'
 
 
@@ -33,17 +37,19 @@ def _seconds(command: list[str]) -> float:
 
 
 def _peak_mib(log: SyntheticLog, batches: Iterable[bytes]) -> float:
-    command = [find_program("egressgate"), "audit", "--format=json"]
+    command = [sys.executable, "-c", _PEAK, find_program("egressgate"), "audit", "--format=json"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin
         assert process.stdout
         with process.stdin:
             process.stdin.writelines(batches)
-        hosts = json.load(process.stdout)["hosts"]
-        usage = os.wait4(process.pid, 0)[2]
+        report, _, peak_kib = process.stdout.read().rstrip().rpartition(b"\n")
+    if process.returncode:
+        raise WrongAnswer("audit failed")
+    hosts = json.loads(report)["hosts"]
     if {x["host"]: x["allowed"] + x["denied"] for x in hosts} != log.attempts:
         raise WrongAnswer("audit's counts are not those of the log")
-    return usage.ru_maxrss / 1024
+    return int(peak_kib) / 1024
 
 
 def main() -> None:

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 
 from msgspec import Struct
 
 from egressgate.audit.rows import Row, domain_of, host_of
+from egressgate.audit.times import stamp
 from egressgate.audit.traffic import Tally
 from egressgate.log.reader import PolicyChange
 from egressgate.log.terminal import format_size
@@ -28,6 +30,8 @@ TITLES = {
     "unused_rule": "Rule never used",
 }
 
+_NO_GRANTS = AddressRules()
+_LONG_WORD = re.compile(r"[^._-]{8,}")
 _CONSONANT_RUN = re.compile(r"[b-df-hj-np-tv-xz]{6}")
 
 
@@ -51,6 +55,7 @@ def find(tallies: list[Tally], rows: list[Row]) -> Iterator[Finding]:
 
 
 def unused_rules(policies: Iterable[PolicyChange], tallies: list[Tally]) -> Iterator[Finding]:
+    tallies = [x for x in tallies if x.attempts]
     used = {x.rule for x in tallies if x.reason == "allowed_host"}
     used_packages = any(x.reason == "package_manager" for x in tallies)
     for change in policies:
@@ -62,16 +67,18 @@ def unused_rules(policies: Iterable[PolicyChange], tallies: list[Tally]) -> Iter
         yield from (Finding("unused_rule", rule, evidence) for rule in unused)
 
 
+@cache
 def is_private(text: str) -> bool:
     """Whether the name itself shows that it leads to no public address."""
     host = host_of(text)
-    return host is not None and AddressRules().always_refuses(host)
+    return host is not None and _NO_GRANTS.always_refuses(host)
 
 
 def looks_random(host: str) -> bool:
     """Whether a label below the domain reads like encoded data rather than like words."""
-    below = host.removesuffix(domain_of(host))
-    return any(_is_random(word) for word in re.split(r"[._-]", below) if len(word) >= 8)
+    if not any(map(_is_random, _LONG_WORD.findall(host))):
+        return False  # most names, and without the cost of finding their domain
+    return any(map(_is_random, _LONG_WORD.findall(host.removesuffix(domain_of(host)))))
 
 
 def _is_random(word: str) -> bool:
@@ -96,7 +103,8 @@ def _refusals(tallies: list[Tally]) -> Iterator[Finding]:
         if addresses := sorted({x.address for x in alike if x.address} - {host}):
             evidence += f", resolving to {some(addresses)}"
         evidence += _sent_by(sorted({x.sandbox for x in alike if x.sandbox}))
-        yield Finding(kind, host, f"{evidence}; the first is {first.id} at {first.first_seen}")
+        evidence += f"; the first is {first.id} at {stamp(first.first_seen)}"
+        yield Finding(kind, host, evidence)
 
 
 def _random_subdomains(rows: list[Row]) -> Iterator[Finding]:

@@ -1,34 +1,37 @@
 """Finding missing and repeated decisions by their ids: a process's prefix, and a counter."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+MAX_RUNS = 10_000  # for each process; a log that has been through grep has a gap at every line
+
 
 class IdLedger:
-    """Keeps runs of consecutive numbers, so its memory follows the gaps and not the records.
+    """Keeps runs of consecutive numbers, so its memory does not follow the records.
 
     A log may begin or end in the middle of a process's life, so only what lies between counts.
+    Past `MAX_RUNS`, the lowest runs are folded into one, of which only the number missing is kept.
     """
 
     def __init__(self) -> None:
         self.repeated = 0
         self._runs: dict[str, list[range]] = defaultdict(list)
+        self._folded: Counter[str] = Counter()
 
     def add(self, ids: list[str]) -> None:
-        if ids and not self._add_as_one_run(ids):
-            numbers: dict[str, list[int]] = defaultdict(list)
-            for prefix, _, number in (text.rpartition("-") for text in ids):
-                if _is_number(number):
-                    numbers[prefix].append(int(number))
-            for prefix, found in numbers.items():
-                for run in _runs_in(found):
-                    self._add_run(prefix, run)
+        ids, start = sorted(ids), 0
+        while start < len(ids):
+            prefix = ids[start].rpartition("-")[0]
+            stop = bisect_left(ids, f"{prefix}.", start + 1)  # "." comes right after "-"
+            if not self._add_as_one_run(ids[start:stop]):
+                self._add_each(ids[start:stop])
+            start = stop
 
     @property
     def missing(self) -> int:
-        return sum(len(gap) for _, gap in self.gaps())
+        return self._folded.total() + sum(len(gap) for _, gap in self.gaps())
 
     def gaps(self) -> Iterator[tuple[str, range]]:
         for prefix, runs in self._runs.items():
@@ -46,15 +49,32 @@ class IdLedger:
         self._add_run(prefix, run)
         return True
 
+    def _add_each(self, ids: list[str]) -> None:
+        numbers: dict[str, list[int]] = defaultdict(list)
+        for prefix, _, number in (text.rpartition("-") for text in ids):
+            if _is_number(number):
+                numbers[prefix].append(int(number))
+        for prefix, found in numbers.items():
+            for run in _runs_in(sorted(found)):
+                self._add_run(prefix, run)
+
     def _add_run(self, prefix: str, new: range) -> None:
         runs = self._runs[prefix]
         first = last = bisect_left(runs, new.start, key=lambda run: run.stop)
         start, stop = new.start, new.stop
         while last < len(runs) and (old := runs[last]).start <= new.stop:
-            self.repeated += min(old.stop, new.stop) - max(old.start, new.start)
+            overlap = min(old.stop, new.stop) - max(old.start, new.start)
+            filled = min(overlap, self._folded[prefix]) if last == 0 else 0
+            self._folded[prefix] -= filled
+            self.repeated += overlap - filled
             start, stop = min(start, old.start), max(stop, old.stop)
             last += 1
         runs[first:last] = [range(start, stop)]
+        if len(runs) > MAX_RUNS:
+            lowest = runs[: MAX_RUNS // 2]
+            whole = range(lowest[0].start, lowest[-1].stop)
+            self._folded[prefix] += len(whole) - sum(map(len, lowest))
+            runs[: len(lowest)] = [whole]
 
 
 def _is_number(text: str) -> bool:

@@ -37,7 +37,7 @@ def replay(tallies: Iterable[Tally], policy: Policy) -> Replay:
         may_change = tally.reason in BY_ENVIRONMENT or (
             tally.reason == "blocklisted" and policy.blocklist
         )
-        if may_change and (host := host_of(tally.host)):
+        if may_change and tally.attempts and (host := host_of(tally.host)):
             verdict = policy.judge(host)
             if verdict.allowed and not is_allowed and policy.addresses.always_refuses(host):
                 pass  # listing a private address does not open it

@@ -54,7 +54,7 @@ def make_report(traffic: Traffic, selection: Selection, by: str, other: Policy |
     hosts = make_rows(tallies, "host")
     rows = hosts if by == "host" else make_rows(tallies, by)
     findings = list(find(tallies, hosts))
-    if not selection.hosts:
+    if not (selection.hosts or selection.sandboxes):  # the rest may have used a rule
         findings += unused_rules(traffic.policies.values(), tallies)
     if selection.only_denied:
         hosts, rows = ([row for row in x if row.refused] for x in (hosts, rows))
@@ -81,9 +81,8 @@ def integrity_notes(traffic: Traffic) -> list[str]:
         notes.append(f"Could not read {' and '.join(unread)}: see {', '.join(damage.places)}.")
     if missing := traffic.ids.missing:
         firsts = [f"{prefix}-{gap.start}" for prefix, gap in islice(traffic.ids.gaps(), 3)]
-        notes.append(
-            f"The ids have a gap: {count(missing, 'decision')} missing, from {some(firsts)}."
-        )
+        examples = f", such as {some(firsts)}" if firsts else ""
+        notes.append(f"The ids have a gap: {count(missing, 'decision')} missing{examples}.")
     if repeated := traffic.ids.repeated:
         notes.append(f"{count(repeated, 'decision')} came more than once, and counted each time.")
     if damage.other_lines:

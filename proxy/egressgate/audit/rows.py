@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache
 
 from msgspec import Struct
 
-from egressgate.audit.traffic import Result, Tally
+from egressgate.audit.times import stamp
+from egressgate.audit.traffic import Tally
 from egressgate.rules.host import Host, InvalidHost, parse_host
 from egressgate.rules.suffixes import registrable_domain
 
 
-class Row(Struct):
+class Row(Struct, gc=False):
     name: str
     allowed: int
     denied: int
@@ -31,7 +32,7 @@ class Row(Struct):
         return self.denied + self.would_deny
 
 
-@lru_cache(maxsize=1024)
+@cache
 def host_of(text: str) -> Host | None:
     """A log may have been written by anything, so its hosts are parsed like any others."""
     try:
@@ -67,22 +68,28 @@ def make_rows(tallies: Iterable[Tally], by: str) -> list[Row]:
 
 
 def make_row(name: str, tallies: list[Tally]) -> Row:
-    def attempts(result: Result) -> int:
-        return sum(x.attempts for x in tallies if x.result == result)
-
-    refusals_first = sorted(tallies, key=lambda x: (x.result == "allowed", -x.attempts))
+    attempts = {"allowed": 0, "denied": 0, "would_deny": 0}
+    bytes_up = bytes_down = 0
+    for tally in tallies:
+        attempts[tally.result] += tally.attempts
+        bytes_up += tally.bytes_up
+        bytes_down += tally.bytes_down
+    reasons = [*{x.reason for x in tallies if x.reason}]
+    if len(reasons) > 1:
+        refusals_first = sorted(tallies, key=lambda x: (x.result == "allowed", -x.attempts))
+        reasons = list(dict.fromkeys(x.reason for x in refusals_first if x.reason))
     return Row(
         name=name,
-        allowed=attempts("allowed"),
-        denied=attempts("denied"),
-        would_deny=attempts("would_deny"),
-        reasons=list(dict.fromkeys(x.reason for x in refusals_first if x.reason)),
+        allowed=attempts["allowed"],
+        denied=attempts["denied"],
+        would_deny=attempts["would_deny"],
+        reasons=reasons,
         rules=sorted({x.rule for x in tallies if x.rule}),
         hosts=sorted({x.host for x in tallies}),
         ports=sorted({x.port for x in tallies if x.port}),
-        bytes_up=sum(x.bytes_up for x in tallies),
-        bytes_down=sum(x.bytes_down for x in tallies),
-        first_seen=min((x.first_seen for x in tallies), default=""),
-        last_seen=max((x.last_seen for x in tallies), default=""),
+        bytes_up=bytes_up,
+        bytes_down=bytes_down,
+        first_seen=stamp(min([x.first_seen for x in tallies])) if tallies else "",
+        last_seen=stamp(max([x.last_seen for x in tallies])) if tallies else "",
         sandboxes=sorted({x.sandbox for x in tallies if x.sandbox}),
     )

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from egressgate.audit.findings import is_private, looks_random
 from egressgate.audit.replay import BY_ENVIRONMENT
-from egressgate.audit.rows import domain_of, group, host_of, make_row
-from egressgate.audit.traffic import Tally
+from egressgate.audit.rows import domain_of, host_of, make_row
+from egressgate.audit.traffic import NO_HOST, Tally
 from egressgate.rules.environment import Networking
 from egressgate.rules.host import Host, is_address
 from egressgate.rules.pattern import Pattern, PatternSet
-from egressgate.rules.suffixes import is_shared
+from egressgate.rules.suffixes import holds_shared, is_shared
 from egressgate.words import count, some
 
 WILDCARD_FROM = 3  # hosts under one domain
@@ -47,16 +47,20 @@ def suggest(
     blocklist: PatternSet,
 ) -> Suggestion:
     """`switches` holds those that have to stay on, whatever the traffic."""
+    by_host: dict[str, list[Tally]] = defaultdict(list)
+    for tally in tallies:
+        if tally.attempts and tally.host != NO_HOST:
+            by_host[host_of(tally.host) or tally.host].append(tally)
+    covered = PatternSet(package_hosts if switches.allow_package_managers else ())
+
     entries, left_out = [], []
-    for name, alike in group((x for x in tallies if x.attempts), "host").items():
-        host, wanted = host_of(name), [x for x in alike if x.reason in BY_ENVIRONMENT]
-        if host is None:
-            continue
-        if objection := _objection(host, alike, blocklist) or (None if wanted else _only(alike)):
-            left_out.append(Entry(host, sum(x.attempts for x in alike), objection))
-        elif not (switches.allow_package_managers and Pattern(host) in package_hosts):
+    for name, alike in by_host.items():
+        host, wanted = Host(name), [x for x in alike if x.reason in BY_ENVIRONMENT]
+        if objection := _objection(name, alike, blocklist) or (None if wanted else _only(alike)):
+            left_out.append(Entry(name, sum(x.attempts for x in alike), objection))
+        elif not covered.match(host):
             entries.append(Entry(host, sum(x.attempts for x in wanted), _note(host, wanted)))
-    entries = sorted({x.host: x for x in entries}.values(), key=lambda x: x.host.split(".")[::-1])
+    entries.sort(key=lambda x: x.host.split(".")[::-1])
 
     hosts = tuple(Pattern(x.host) for x in entries)
     networking = Networking(
@@ -66,7 +70,9 @@ def suggest(
     return Suggestion(networking, entries, offers, sorted(left_out, key=lambda x: x.host))
 
 
-def _objection(host: Host, tallies: list[Tally], blocklist: PatternSet) -> str | None:
+def _objection(name: str, tallies: list[Tally], blocklist: PatternSet) -> str | None:
+    if (host := host_of(name)) is None:
+        return "it is not a host name"
     reasons = {x.reason for x in tallies}
     if "blocklisted" in reasons or blocklist.match(host):
         return "it is on the blocklist"
@@ -82,11 +88,11 @@ def _only(tallies: list[Tally]) -> str:
 
 
 def _note(host: Host, tallies: list[Tally]) -> str:
-    row = make_row(host, tallies)
-    attempts = row.allowed + row.refused
+    attempts = sum(x.attempts for x in tallies)
+    denied = sum(x.attempts for x in tallies if x.result == "denied")
     notes = [
         count(attempts, "attempt"),
-        f"{row.denied:,} refused" if row.denied else None,
+        f"{denied:,} refused" if denied else None,
         "never resolved" if sum(x.unresolved for x in tallies) >= attempts else None,
         "a bare address" if is_address(host) else None,
         "looks random" if looks_random(host) else None,
@@ -100,10 +106,11 @@ def _wildcards(hosts: Iterable[str], left_out: list[Entry]) -> Iterator[Offer]:
         if (domain := domain_of(host)) != host:
             by_domain[domain].append(host)
     for entry in left_out:
-        unwanted[domain_of(entry.host)].append(entry.host)
+        if host_of(entry.host):
+            unwanted[domain_of(entry.host)].append(entry.host)
     for domain, below in by_domain.items():
         parent = _common_parent(below)
-        if len(below) >= WILDCARD_FROM and not (is_shared(parent) or is_shared(domain)):
+        if len(below) >= WILDCARD_FROM and not (holds_shared(parent) or is_shared(domain)):
             opens = f"every other name below {parent}, and lookups that can carry data there"
             if caught := [x for x in unwanted[domain] if x.endswith(f".{parent}")]:
                 opens += f"; it covers {some(caught)}, left out below"
@@ -117,7 +124,9 @@ def _common_parent(hosts: list[str]) -> str:
 
 
 def _package_managers(hosts: Iterable[str], package_hosts: tuple[Pattern, ...]) -> Iterator[Offer]:
-    if used := [host for host in hosts if host in package_hosts]:
-        others = [host for host in package_hosts if host not in used]
+    packages = PatternSet(package_hosts)
+    if used := [host for host in hosts if packages.match(Host(host))]:
+        listed = set(used)
+        others = [host for host in package_hosts if host not in listed]
         opens = f"{count(len(others), 'more host')}: {', '.join(others)}" if others else "no more"
         yield Offer("allow_package_managers: true", used, opens)

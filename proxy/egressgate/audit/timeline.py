@@ -1,10 +1,9 @@
 """Attempts over time, in bounded memory: its steps widen as the period grows."""
 
 from collections import Counter, defaultdict
-from datetime import UTC, datetime
-from functools import lru_cache
+from collections.abc import Callable
 
-from egressgate.audit.traffic import Result
+from egressgate.audit.traffic import Attempts, Result, Tally
 
 MAX_STEPS = 120
 
@@ -12,25 +11,19 @@ MAX_STEPS = 120
 _WIDTHS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400)
 
 
-@lru_cache(maxsize=16)
-def seconds_of(timestamp: str) -> int | None:
-    """Takes the first 19 characters of a record's `ts`."""
-    try:
-        return int(datetime.fromisoformat(timestamp).replace(tzinfo=UTC).timestamp())
-    except ValueError:
-        return None
-
-
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, admits: Callable[[Tally], bool]) -> None:
         self.width = 1
+        self._admits = admits
         self._steps: dict[int, Counter[Result]] = defaultdict(Counter)
 
-    def add(self, result: Result, timestamp: str) -> None:
-        if (second := seconds_of(timestamp[:19])) is not None:
-            self._steps[second - second % self.width][result] += 1
-            if len(self._steps) > MAX_STEPS:
-                self._fit()
+    def add(self, attempts: Attempts) -> None:
+        admits, width = self._admits, self.width
+        found = [(time.timestamp() // width, x.result) for x, time in attempts if admits(x)]
+        for (step, result), number in Counter(found).items():
+            self._steps[int(step) * width][result] += number
+        if len(self._steps) > MAX_STEPS:
+            self._fit()
 
     def steps(self) -> list[tuple[int, Counter[Result]]]:
         """Each step's first second and its counts, with no step left out."""

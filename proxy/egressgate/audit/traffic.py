@@ -1,6 +1,7 @@
 """Adding up records in one pass. Memory follows the kinds of attempt, not their number."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Literal
 
@@ -14,14 +15,15 @@ MAX_OPEN = 200_000  # connections whose close is awaited; past it, the oldest ar
 MAX_POLICY_CHANGES = 1000
 
 type Result = Literal["allowed", "denied", "would_deny"]
+type Attempts = list[tuple[Tally, datetime]]
 
 
 class Tally(Struct, gc=False):
     """Attempts that are alike in all that a report tells apart."""
 
     host: str
-    first_seen: str
-    last_seen: str
+    first_seen: datetime
+    last_seen: datetime
     result: Result = "allowed"
     reason: str | None = None
     rule: str | None = None
@@ -41,20 +43,26 @@ class Tally(Struct, gc=False):
 class Traffic:
     """An *attempt* is a decision without a parent, or a refusal with one."""
 
-    def __init__(self, since: str | None = None, until: str | None = None) -> None:
-        """`since` and `until` are times as the log writes them."""
+    def __init__(
+        self,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        on_attempts: Callable[[Attempts], None] | None = None,
+    ) -> None:
         self.records = 0
         self.damage = Damage()
         self.ids = IdLedger()
-        self.on_attempt: Callable[[Tally, str], None] | None = None
-        """Set it to be told of each attempt, and its time."""
         self.policies: dict[str | None, PolicyChange] = {}
         """The latest for each environment."""
-        self.policy_changes: list[tuple[str, str]] = []
+        self.policy_changes: list[tuple[datetime, str]] = []
         self._since, self._until = since, until
+        self._on_attempts = on_attempts
         self._tallies: dict[object, Tally] = {}
         self._open: dict[str, Tally] = {}
-        self._uncounted = Tally("", "", "")
+        self._open_earlier: dict[str, Decision] = {}
+        self._uncounted = Tally(
+            "", datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+        )
 
     @property
     def tallies(self) -> list[Tally]:
@@ -63,16 +71,23 @@ class Traffic:
     def add(self, entries: list[Entry]) -> None:
         self.records += len(entries)
         self.ids.add([x.id for x in entries if type(x) is Decision])
-        if self._since or self._until:
-            entries = list(filter(self._is_in_time, entries))
+        if until := self._until:
+            entries = [x for x in entries if x.ts < until]
+        if since := self._since:
+            self._pass_over([x for x in entries if x.ts < since])
+            entries = [x for x in entries if x.ts >= since]
+        self._count(entries)
+        if len(self._open) > MAX_OPEN:
+            self._open = dict(islice(self._open.items(), MAX_OPEN // 2, None))
 
+    def _count(self, entries: list[Entry]) -> None:
         tallies, awaited, uncounted = self._tallies, self._open, self._uncounted
-        on_attempt = self.on_attempt
+        attempts: Attempts | None = [] if self._on_attempts else None
         for x in entries:  # the hot loop: a call here would cost a fifth of the whole command
             if type(x) is Close:
                 tally = awaited.pop(x.id, None)
                 if tally is None:
-                    tally = uncounted if x.parent else self._orphans_of(x)
+                    tally = uncounted if x.parent else self._carried_over(x)
                 tally.bytes_up += x.bytes_up
                 tally.bytes_down += x.bytes_down
                 if x.error == "dns_error":
@@ -81,7 +96,8 @@ class Traffic:
                 if x.parent and _result_of(x) != "denied":
                     awaited[x.id] = uncounted  # its tunnel's close has these bytes
                     continue
-                key = x.host, x.port, x.reason, x.rule, x.enforced, x.sandbox or x.client
+                sandbox = x.sandbox or x.client
+                key = x.host, x.port, x.decision, x.enforced, x.reason, x.rule, sandbox
                 tally = tallies.get(key)
                 if tally is None:
                     tally = tallies[key] = self._first_of(x)
@@ -89,25 +105,33 @@ class Traffic:
                 if x.ts > tally.last_seen:
                     tally.last_seen = x.ts
                 elif x.ts < tally.first_seen:
-                    tally.first_seen = x.ts
+                    tally.first_seen, tally.id = x.ts, x.id
                 if tally.result != "denied":
                     awaited[x.id] = tally
-                if on_attempt:
-                    on_attempt(tally, x.ts)
+                if attempts is not None:
+                    attempts.append((tally, x.ts))
             else:
                 assert isinstance(x, PolicyChange)
                 self._note_policy(x)
-        if len(awaited) > MAX_OPEN:
-            self._open = dict(islice(awaited.items(), MAX_OPEN // 2, None))
+        if attempts and self._on_attempts:
+            self._on_attempts(attempts)
 
-    def _is_in_time(self, entry: Entry) -> bool:
-        if self._until and entry.ts >= self._until:
-            return False
-        # An earlier policy may still be in force.
-        return not self._since or entry.ts >= self._since or type(entry) is PolicyChange
+    def _pass_over(self, entries: list[Entry]) -> None:
+        """Of what precedes the period, keep the policies and the connections that stay open."""
+        earlier = self._open_earlier
+        for x in entries:
+            if isinstance(x, Close):
+                earlier.pop(x.id, None)
+            elif isinstance(x, PolicyChange):
+                self._note_policy(x)
+            elif not x.parent and (x.decision == "allow" or not x.enforced):
+                earlier[x.id] = x
+        if len(earlier) > MAX_OPEN:
+            self._open_earlier = dict(islice(earlier.items(), MAX_OPEN // 2, None))
 
     def _first_of(self, decision: Decision) -> Tally:
-        tunnel = self._open.get(decision.parent or "")
+        parent = decision.parent
+        tunnel = (self._open.get(parent) or self._open_earlier.get(parent)) if parent else None
         return Tally(
             host=decision.host or NO_HOST,
             first_seen=decision.ts,
@@ -122,10 +146,14 @@ class Traffic:
             tunnel=tunnel.host if tunnel else None,
         )
 
-    def _orphans_of(self, close: Close) -> Tally:
-        """The bytes of connections that were decided before the log, or the period, begins."""
-        host = close.host or NO_HOST
-        tally = self._tallies.setdefault(host, Tally(host, close.ts, close.ts))
+    def _carried_over(self, close: Close) -> Tally:
+        """For the bytes of a connection that was decided before the log, or the period, begins."""
+        new = Tally(close.host or NO_HOST, close.ts, close.ts)
+        if decision := self._open_earlier.pop(close.id, None):
+            new.reason, new.rule, new.port = decision.reason, decision.rule, decision.port
+            new.sandbox = decision.sandbox or decision.client
+        key = new.host, new.port, new.reason, new.rule, new.sandbox
+        tally = self._tallies.setdefault(key, new)
         tally.first_seen = min(tally.first_seen, close.ts)
         tally.last_seen = max(tally.last_seen, close.ts)
         return tally

@@ -1,7 +1,9 @@
 import shutil
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -12,8 +14,8 @@ from egressgate.audit.formats import data, markdown, table
 from egressgate.audit.report import Report, Selection, integrity_notes, make_report
 from egressgate.audit.rows import GROUPINGS
 from egressgate.audit.timeline import Timeline
-from egressgate.audit.traffic import Tally, Traffic
-from egressgate.cli.logs import echo_integrity, log_options, log_paths, read_into
+from egressgate.audit.traffic import Traffic
+from egressgate.cli.logs import echo_integrity, log_options, log_paths, read_into, require_records
 from egressgate.cli.options import format_option, given, policy_options
 from egressgate.cli.output import echo_problems
 from egressgate.files.policy import load_policy
@@ -48,8 +50,8 @@ def audit(
     logs: tuple[Path, ...],
     hosts: tuple[Pattern, ...],
     sandboxes: tuple[str, ...],
-    since: str | None,
-    until: str | None,
+    since: datetime | None,
+    until: datetime | None,
     denied: bool,
     by: str,
     follow: bool,
@@ -70,20 +72,18 @@ def audit(
     if follow and output != "table":
         raise click.UsageError("--follow shows a table, and takes no other --format.")
     other = _other_policy(values)
-    traffic, timeline = Traffic(since, until), Timeline()
     selection = Selection(hosts, sandboxes, denied)
-
-    def add_to_timeline(tally: Tally, timestamp: str) -> None:
-        if selection.admits(tally):
-            timeline.add(tally.result, timestamp)
+    timeline = Timeline(selection.admits)
+    traffic = Traffic(since, until, timeline.add if output == "html" else None)
 
     def report_now() -> Report:
         return make_report(traffic, selection, by, other)
 
-    traffic.on_attempt = add_to_timeline if output == "html" else None
     if follow:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # to give the screen back
         with suppress(KeyboardInterrupt):
             _follow(traffic, log_paths(logs), report_now)
+        require_records(traffic)
     else:
         read_into(traffic, log_paths(logs))
 
@@ -116,10 +116,10 @@ def _follow(traffic: Traffic, paths: list[Path], report_now: Callable[[], Report
                 traffic.add(entries)
                 continue
             size, notes = shutil.get_terminal_size(), integrity_notes(traffic)
-            if (began := monotonic()) < next_at or shown == (
-                shown := (traffic.records, notes, size)
-            ):
+            began, state = monotonic(), (traffic.records, notes, size)
+            if began < next_at or state == shown:
                 continue
+            shown = state
             text = table.render(
                 report_now(), max(size.lines - 5 - len(notes), 1) if is_live else None
             )

@@ -1,5 +1,6 @@
 """What the commands that read logs share: choosing records, and reading them with progress."""
 
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -20,19 +21,17 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 _PROGRESS_FROM = 100 * 1024 * 1024  # bytes; less is read before a bar could be seen
 
 
-def _parse_time(text: str) -> str:
-    """As the log writes it, so that times compare as text."""
+def _parse_time(text: str) -> datetime:
     try:
         if ago := _AGO.fullmatch(text):
             time = datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
         else:
             time = datetime.fromisoformat(text)
-        time = time.astimezone(UTC) if time.tzinfo else time
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise ValueError(
             "write 2027-01-02, 2027-01-02T10:00, or a time ago: 30s, 15m, 2h, 7d"
         ) from None
-    return time.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
 
 
 def log_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -73,7 +72,7 @@ def log_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def log_paths(logs: tuple[Path, ...]) -> list[Path]:
-    if not logs and sys.stdin.isatty():
+    if not logs and os.isatty(0):
         raise click.UsageError("Name a log file or folder, or pipe a log in.")
     return list(logs) or [STDIN]
 
@@ -92,8 +91,17 @@ def read_into(traffic: Traffic, paths: list[Path]) -> None:
     ) as bar:
         for entries in read_logs((path for path, _ in found), traffic.damage, bar.update):
             traffic.add(entries)
-    if traffic.damage.other_lines and not (traffic.records or traffic.damage.places):
-        raise CannotRun("There is no decision record in this input. Is it the proxy's JSON log?")
+    require_records(traffic)
+
+
+def require_records(traffic: Traffic) -> None:
+    """Input that is all unreadable must not pass for a log in which nothing was refused."""
+    if not traffic.records and (traffic.damage.other_lines or traffic.damage.bad_lines):
+        echo_integrity(traffic)
+        raise CannotRun(
+            "There is no decision record in this input. "
+            "Give the proxy's log as it was written, one JSON object a line."
+        )
 
 
 def echo_integrity(traffic: Traffic) -> None:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from egressgate.cli.output import echo_json
 from egressgate.files.environment import Definition
 from egressgate.files.networking import MAX_ENTRIES
 from egressgate.files.policy import build_policy, choose_environment
+from egressgate.files.text import MAX_BYTES
 from egressgate.rules.environment import Environment, Networking
 from egressgate.rules.pattern import Pattern, PatternSet
 from egressgate.settings import CannotRun, Settings
@@ -27,8 +29,8 @@ def suggest(
     logs: tuple[Path, ...],
     hosts: tuple[Pattern, ...],
     sandboxes: tuple[str, ...],
-    since: str | None,
-    until: str | None,
+    since: datetime | None,
+    until: datetime | None,
     output: str,
     **values: Any,
 ) -> None:
@@ -60,9 +62,10 @@ def suggest(
         policy.package_hosts,
         PatternSet([*policy.blocklist, *logged_blocklist]),
     )
-    if len(result.entries) > MAX_ENTRIES:
+    text = block.render(result)
+    if len(result.entries) > MAX_ENTRIES or len(text.encode()) > MAX_BYTES:
         raise CannotRun(
-            f"The log has {len(result.entries):,} hosts, and a list holds {MAX_ENTRIES:,}. "
+            f"The log has {len(result.entries):,} hosts, which is more than a policy file holds. "
             "See `egressgate audit --by domain`, and choose some with --host."
         )
 
@@ -72,7 +75,7 @@ def suggest(
         for line in block.render_diff(result, current, str(settings.config)).splitlines():
             click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
     else:
-        click.echo(block.render(result), nl=False)
+        click.echo(text, nl=False)
     echo_integrity(traffic)
 
 

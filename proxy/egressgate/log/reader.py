@@ -4,9 +4,11 @@ These types hold only the fields that a reader uses, since decoding the rest wou
 """
 
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from egressgate.log.records import FORMAT
 from egressgate.settings import CannotRun
@@ -15,18 +17,23 @@ MAX_LINE = 32 * 1024 * 1024  # a policy record of the largest lists fits
 MAX_PLACES = 10
 
 _OUR_START = b'{"v":'
+_OUR_KEYS = b'"v"', b'"ts"', b'"event"', b'"enforced"', b'"bytes_up"'
+_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
+
+type _Time = Annotated[datetime, Meta(tz=True)]
+type _Bytes = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Decision(Struct, tag_field="event", tag="decision", gc=False):
-    v: int
-    ts: str
+    v: Literal[1]
+    ts: _Time
     id: str
-    decision: str
+    decision: Literal["allow", "deny"]
     reason: str
     enforced: bool = True
     rule: str | None = None
     host: str | None = None
-    port: int | None = None
+    port: Annotated[int, Meta(ge=0, le=65535)] | None = None
     client: str | None = None
     sandbox: str | None = None
     parent: str | None = None
@@ -34,12 +41,12 @@ class Decision(Struct, tag_field="event", tag="decision", gc=False):
 
 
 class Close(Struct, tag_field="event", tag="close", gc=False):
-    v: int
-    ts: str
+    v: Literal[1]
+    ts: _Time
     id: str
     host: str | None = None
-    bytes_up: int = 0
-    bytes_down: int = 0
+    bytes_up: _Bytes = 0
+    bytes_down: _Bytes = 0
     error: str | None = None
     parent: str | None = None
 
@@ -51,8 +58,8 @@ class Block(Struct):
 
 
 class PolicyChange(Struct, tag_field="event", tag="policy"):
-    v: int
-    ts: str
+    v: Literal[1]
+    ts: _Time
     policy: str
     networking: Block
     environment: str | None = None
@@ -115,42 +122,54 @@ class LogParser:
         lines += memoryview(data)[start:end]
         try:
             entries: list[Entry] = _entries.decode_lines(lines)
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except _UNREADABLE:
             pass
         else:
-            if len(entries) == lines.count(b"\n") and {x.v for x in entries} <= {FORMAT}:
+            if len(entries) == lines.count(b"\n"):
                 self._line += len(entries)
                 return entries
-        return [x for line in bytes(lines).split(b"\n")[:-1] if (x := self._read_line(line))]
+        return self._read_each(bytes(lines).split(b"\n")[:-1])
 
     def finish(self) -> list[Entry]:
         """Read what follows the last line end."""
         line, self._partial = bytes(self._partial), bytearray()
         if self._is_too_long:
             return self.feed(b"\n")
-        return list(filter(None, [self._read_line(line, is_last=True)]))
+        return self._read_each([line], is_last=True)
 
-    def _read_line(self, line: bytes, *, is_last: bool = False) -> Entry | None:
-        self._line += 1
-        # `docker compose logs` and `kubectl logs --prefix` put a name or a time before each line.
-        start = line.find(_OUR_START)
-        text = line[start if start >= 0 else max(line.find(b"{"), 0) :]
-        try:
-            entry: Entry = _entries.decode(text)
-            if entry.v == FORMAT:
-                return entry
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            pass
-        self._refuse_newer(text)
-        is_ours = start >= 0 or (b'"ts"' in line and b'"event"' in line and b'"v"' in line)
-        if is_last and (is_ours or text.startswith(b"{")):
+    def _read_each(self, lines: list[bytes], *, is_last: bool = False) -> list[Entry]:
+        entries: list[Entry] = []
+        decode, before = _entries.decode, self._line
+        for number, line in enumerate(lines, before + 1):
+            try:
+                # `docker compose logs` and `kubectl logs --prefix` put a name or a time first.
+                entries.append(decode(line[line.find(b"{") :]))
+            except _UNREADABLE:
+                self._line = number
+                entries += self._salvage(line, is_last)
+        self._line = before + len(lines)
+        return entries
+
+    def _salvage(self, line: bytes, is_last: bool) -> list[Entry]:
+        """The whole records in a line that is not one, as when a restart follows a torn write."""
+        texts = [_OUR_START + rest for rest in line.split(_OUR_START)[1:]]
+        if not texts and sum(key in line for key in _OUR_KEYS) > 2:
+            texts = [line[line.find(b"{") :]]  # something has rewritten it
+        entries: list[Entry] = []
+        for text in texts:
+            try:
+                entries.append(_entries.decode(text))
+            except _UNREADABLE:
+                self._refuse_newer(text)
+        is_damaged = len(entries) < len(texts)
+        if is_last and (is_damaged or (line and _OUR_START.startswith(line))):
             self._damage.torn_lines += 1
             self._damage.note(f"{self._name}:{self._line}")
-        elif is_ours:
+        elif is_damaged:
             self._bad_line()
-        elif line.strip():
+        elif not texts and line.strip():
             self._damage.other_lines += 1
-        return None
+        return entries
 
     def _bad_line(self) -> None:
         self._damage.bad_lines += 1
@@ -159,7 +178,7 @@ class LogParser:
     def _refuse_newer(self, text: bytes) -> None:
         try:
             envelope = _envelope.decode(text)
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except _UNREADABLE:
             return
         if envelope.v > FORMAT and envelope.event:
             raise CannotRun(

@@ -2,37 +2,45 @@
 
 import codecs
 import gzip
-import json
 import os
 import re
 import stat
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
+from egressgate.files.problems import printable
 from egressgate.log.reader import Damage, Entry, LogParser
 from egressgate.settings import CannotRun
 
 STDIN = Path("-")
 
 _READ_BYTES = 128 * 1024  # its records then fit the processor's cache
+_TAIL_BYTES = 1024  # enough to hold a time and an id
 _GZIP = b"\x1f\x8b"
-# With what rotation adds: decisions.jsonl.1, decisions.log-20270102.gz. Docker's own end in .log.
+_UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE  # as PowerShell's `>` writes
+# With what rotation adds: decisions.jsonl.1, decisions.log-20270102.gz.
 _LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log|gz)\b", re.IGNORECASE)
 
 
 def find_logs(paths: Iterable[Path]) -> dict[object, tuple[Path, int]]:
-    """Each file once, by its identity, with its size. Those of a folder come oldest first."""
-    found: dict[object, tuple[Path, int]] = {}
+    """Each file once, by its identity, with its size.
+
+    The oldest come first, so that a close follows its decision however a shell has sorted them.
+    """
+    files = []
     for given in paths:
         try:
-            for path, status in _expand(given):
-                found.setdefault((status.st_dev, status.st_ino), (path, status.st_size))
+            files += _expand(given)
         except OSError as error:
             raise CannotRun(f"Cannot read {error.filename or given}: {error.strerror}.") from None
-    return found
+    files.sort(key=lambda file: file[1].st_mtime_ns)
+    return {identity(status): (path, status.st_size) for path, status in files}
+
+
+def identity(status: os.stat_result) -> object:
+    return status.st_dev, status.st_ino
 
 
 def _expand(path: Path) -> list[tuple[Path, os.stat_result]]:
@@ -47,54 +55,68 @@ def _expand(path: Path) -> list[tuple[Path, os.stat_result]]:
     files = [(x, x.stat()) for x in paths if _LOG_NAME.search(x.name) and x.is_file()]
     if not files:
         raise CannotRun(f"{path} holds no log: no file ends in .jsonl, .json, .log or .gz.")
-    return sorted(files, key=lambda file: (file[1].st_mtime_ns, file[0]))
+    return sorted(files)
 
 
 class Source:
     """One open log. `read` gives what is there now, and may be called again when there is more."""
 
     def __init__(self, path: Path, damage: Damage) -> None:
-        self.name = "standard input" if path == STDIN else str(path)
+        self.name = "standard input" if path == STDIN else printable(str(path))
         self._damage = damage
-        self._parser = LogParser(self.name, damage)
-        self._read: Callable[[int], bytes] | None = None
-        self._decoder: codecs.IncrementalDecoder | None = None
         try:
             self.file: BufferedReader = (
-                os.fdopen(os.dup(sys.stdin.fileno()), "rb") if path == STDIN else path.open("rb")
+                os.fdopen(os.dup(0), "rb") if path == STDIN else path.open("rb")
             )
         except OSError as error:
             raise CannotRun(f"Cannot read {self.name}: {error.strerror}.") from None
+        self._begin()
 
-    @property
-    def is_compressed(self) -> bool:
-        return self.file.peek(2).startswith(_GZIP)
+    def _begin(self) -> None:
+        self._parser = LogParser(self.name, self._damage)
+        self._read: Callable[[int], bytes] | None = None
+        self._is_compressed = False
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._tail = b""
 
     def read(self) -> list[Entry] | None:
         """The records in the next stretch, or None at the end."""
-        if self._read is None:
-            self._read = (
-                gzip.GzipFile(fileobj=self.file).read1 if self.is_compressed else self.file.read1
-            )
+        if not (data := self._read_bytes()):
+            return None
+        if not self._tail and data.startswith(_UTF16):
+            self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
+        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        return self._parser.feed(self._decoder.decode(data).encode() if self._decoder else data)
+
+    def _read_bytes(self) -> bytes:
         try:
-            data = self._read(_READ_BYTES)
+            if self._read is None:
+                if not (start := self.file.peek(2)):
+                    return b""
+                self._is_compressed = start.startswith(_GZIP)
+                stream = gzip.GzipFile(fileobj=self.file) if self._is_compressed else self.file
+                self._read = stream.read1
+            return self._read(_READ_BYTES)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             self._damage.cut_files += 1
             self._damage.note(self.name)
-            self._read, data = lambda _: b"", b""
+            self._read = lambda _: b""
+            return b""
         except OSError as error:
             raise CannotRun(f"Cannot read {self.name}: {error.strerror}.") from None
-        if not data:
-            return None
-        if self._decoder is None:  # PowerShell's `>` writes UTF-16
-            self._decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
-        return self._parser.feed(self._decoder.decode(data).encode())
+
+    def was_truncated(self) -> bool:
+        """Whether what was last read has gone. The size cannot tell: a file may have regrown."""
+        if self._is_compressed:
+            return False
+        size = len(self._tail)
+        return os.pread(self.file.fileno(), size, self.file.tell() - size) != self._tail
 
     def rewind(self) -> list[Entry]:
         """Start again, after the file was truncated."""
         last = self._parser.finish()
         self.file.seek(0)
-        self._parser = LogParser(self.name, self._damage)
+        self._begin()
         return last
 
     def close(self) -> list[Entry]:

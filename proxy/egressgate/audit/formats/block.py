@@ -1,8 +1,8 @@
-"""A suggestion as YAML, or as a diff. Its hosts have all been parsed, so they need no escaping."""
+"""A suggestion as YAML, or as a diff. Only what it leaves out can be other than a parsed host."""
 
 import textwrap
 from collections.abc import Iterator
-from difflib import unified_diff
+from itertools import takewhile
 
 from egressgate.audit.suggestion import Suggestion
 from egressgate.files.problems import printable
@@ -21,10 +21,19 @@ def render_diff(suggestion: Suggestion, current: Networking, name: str) -> str:
         x: "unused, or wider than the traffic" for x in current.allowed_hosts if x not in notes
     }
     before, after = (list(_block(x, notes | unused)) for x in (current, suggestion.networking))
-    lines = list(
-        unified_diff(before, after, printable(name), "suggested", n=len(before), lineterm="")
-    )
-    return "\n".join([*(lines or ["# No change."]), *_comments(suggestion)]) + "\n"
+    lines = ["# No change."] if before == after else list(_diff(before, after, printable(name)))
+    return "\n".join([*lines, *_comments(suggestion)]) + "\n"
+
+
+def _diff(before: list[str], after: list[str], name: str) -> Iterator[str]:
+    """The lines that both have come in the same order, so one pass does; difflib is quadratic."""
+    yield from (f"--- {name}", "+++ suggested", f"@@ -1,{len(before)} +1,{len(after)} @@")
+    kept, coming = set(before) & set(after), iter(after)
+    for line in before:
+        if line in kept:
+            yield from (f"+{new}" for new in takewhile(line.__ne__, coming))
+        yield f" {line}" if line in kept else f"-{line}"
+    yield from (f"+{new}" for new in coming)
 
 
 def _block(networking: Networking, notes: dict[str, str]) -> Iterator[str]:
@@ -49,7 +58,7 @@ def _comments(suggestion: Suggestion) -> Iterator[str]:
         yield ""
         yield "# Left out:"
         for entry in suggestion.left_out:
-            yield f"#   {entry.host}: {printable(entry.note)} ({count(entry.attempts, 'attempt')})"
+            yield printable(f"#   {entry.host}: {entry.note} ({count(entry.attempts, 'attempt')})")
 
 
 def _wrap(text: str) -> list[str]:

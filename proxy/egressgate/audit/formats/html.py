@@ -9,7 +9,8 @@ import jinja2
 
 from egressgate.audit.formats import cells
 from egressgate.audit.report import Report, integrity_notes
-from egressgate.audit.timeline import Timeline, seconds_of
+from egressgate.audit.timeline import Timeline
+from egressgate.audit.times import stamp
 from egressgate.files.problems import printable
 from egressgate.log.terminal import format_size
 from egressgate.words import count
@@ -52,7 +53,7 @@ def _chart(report: Report, timeline: Timeline) -> dict[str, object] | None:
         return None
     start, span = steps[0][0], len(steps) * timeline.width
     shape = "%H:%M:%S" if timeline.width < 60 else "%H:%M" if span <= 86400 else "%b %d %H:%M"
-    marks = [(seconds_of(ts[:19]), ts, policy) for ts, policy in report.traffic.policy_changes]
+    marks = [(x.timestamp(), stamp(x), policy) for x, policy in report.traffic.policy_changes]
     return {
         "steps": [(strftime(shape, gmtime(second)), counts) for second, counts in steps],
         "peak": max(counts.total() for _, counts in steps),
@@ -61,7 +62,7 @@ def _chart(report: Report, timeline: Timeline) -> dict[str, object] | None:
         "marks": [
             (100 * (second - start) / span, f"Policy {policy} at {cells.clock(ts)}")
             for second, ts, policy in marks
-            if second is not None and 0 <= second - start <= span
+            if 0 <= second - start <= span
         ],
     }
 
