@@ -160,8 +160,8 @@ def echoes(stream, data=b"are you still there?"):
 
 
 def _serve(options):
-    command = [require("egressgate"), "serve", "--listen", "127.0.0.1:0"]
-    for name, value in _each(options):
+    command = [require("egressgate"), "serve"]
+    for name, value in _each({"listen": "127.0.0.1:0"} | options):
         flag = "--" + name.replace("_", "-")
         command += [flag] if value is True else [flag, str(value)]
     return command

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.marks import serve_only
 from tests.support.policies import API, limited
 
 
@@ -39,3 +40,21 @@ def test_without_a_good_policy(launch, policy, advice):
 def test_with_a_bad_option(launch, option, value):
     proxy = launch(must_start=False, **{option: value})
     assert_did_not_start(proxy, saying=value)
+
+
+@serve_only
+def test_a_proxy_that_cannot_listen_logs_no_policy(launch, origin):
+    proxy = launch(log=None, listen=f"127.0.0.1:{origin.port}", must_start=False)
+    assert_did_not_start(proxy, saying="Cannot listen")
+    assert proxy.process.stdout.read() == b""
+
+
+@serve_only
+def test_an_open_policy_beyond_loopback_needs_named_clients(launch):
+    proxy = launch(listen="0.0.0.0:0", report_only=True, must_start=False)
+    assert_did_not_start(proxy, saying="--allow-client")
+
+
+def test_with_a_misspelt_variable(launch):
+    proxy = launch(env={"EGRESSGATE_BLOCK_LIST": "blocklist.txt"}, must_start=False)
+    assert_did_not_start(proxy, saying="Did you mean EGRESSGATE_BLOCKLIST?")

@@ -64,3 +64,28 @@ def test_mitmweb_shows_the_verdict_on_each_flow_and_is_out_of_reach(launch, orig
     assert "allowed_host" in comments[API]
     assert "host_not_allowed" in comments[BLOCKED]
     assert proxy.connect(f"{API}:{web_port}").refusal == (403, "private_dest_ip")
+
+
+@mitmdump_only
+def test_a_refusal_by_an_earlier_addon_stands(launch, origin, tmp_path):
+    script = tmp_path / "first.py"
+    script.write_text(
+        "from mitmproxy import ctx, http\n"
+        "class Refuser:\n"
+        "    def requestheaders(self, flow):\n"
+        "        flow.response = http.Response.make(451)\n"
+        "def load(loader):\n"
+        "    ctx.master.addons.chain.insert(0, Refuser())\n"
+    )
+    proxy = launch(arguments=["-s", script])
+    assert proxy.get(origin.url(API)).status == 451
+    assert origin.dialled() == 0
+    assert proxy.log.wait_for("close")["status"] == 451
+
+
+@mitmdump_only
+@pytest.mark.parametrize("option", ["proxyauth=any", "ssl_insecure=true"])
+def test_an_option_that_would_undo_a_guard_stops_start_up(launch, option):
+    proxy = launch(arguments=["--set", option], must_start=False)
+    assert proxy.port is None
+    assert f"does not run with mitmproxy's option {option.split('=')[0]}" in proxy.process.output

@@ -16,6 +16,7 @@ from egressgate.settings import CannotRun
 _FORBIDDEN = {
     "emudhra": "it signs with a third party's compromised key",
     "emudhra_old": "it signs with a third party's compromised key",
+    "proxyauth": "Proxy-Authorization is dropped before it is seen; use egress_allow_client",
     "ssl_insecure": "origins are always verified; add roots with egress_upstream_ca",
 }
 

@@ -104,6 +104,7 @@ class Hooks:
 
     async def _ask(self, flow: http.HTTPFlow) -> Permit | None:
         session = self._sessions.get(flow.client_conn.id)
+        earlier = flow.response
         flow.response = to_response(refusal("internal_error", None, None, None), None)
         if not (session and session.request) or flow.is_replay:
             return None
@@ -113,7 +114,11 @@ class Hooks:
         if isinstance(outcome, Refusal):
             flow.response = to_response(outcome, request)
             return None
-        flow.response = None
+        flow.response = earlier
+        if earlier:  # another addon has answered, perhaps to refuse, and we must not undo that
+            outcome.status = earlier.status_code
+            session.gate.close(outcome)
+            return None
         return outcome
 
     async def _dial(self, permit: Permit) -> socket.socket:

@@ -50,6 +50,7 @@ def configure(updated: set[str]) -> None:
         service = Service(settings, is_exposed=_is_exposed(), insist=False)
         guard.fit_engine(service)
         guard.guard(service)
+        service.start()
     except (InvalidFile, CannotRun) as error:
         message = _FLAG.sub(lambda flag: "egress_" + flag[0][2:].replace("-", "_"), str(error))
         sys.exit(f"egressgate cannot start:\n{message}")

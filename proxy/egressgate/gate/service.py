@@ -42,7 +42,7 @@ class Service:
         paths = list(filter(None, (settings.config, settings.blocklist, settings.package_hosts)))
         self._files = Watch(lambda: [fingerprint(path) for path in paths])
 
-        policy, record, warnings = self._load(None)
+        policy, record, self._warnings = self._load(None)
         self.roots = read_roots(settings.upstream_ca)
         resolver = Resolver(policy.addresses, settings.resolver)
         self._writer = LogWriter(settings.log)
@@ -50,7 +50,10 @@ class Service:
         self.gate = Gate(
             policy, Journal(self._writer, record), resolver, Clients(settings.allow_client)
         )
-        self._announce(warnings)
+
+    def start(self) -> None:
+        """Call this once it is certain that we will serve: it tells the log which rules hold."""
+        self._announce(self._warnings)
         self._watcher = asyncio.create_task(self._watch())
 
     def hang_up(self) -> None:

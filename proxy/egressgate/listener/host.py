@@ -47,6 +47,7 @@ async def _serve(settings: Settings) -> None:
         raise CannotRun(
             f"Cannot listen on {where}: {cause}. Choose another with --listen."
         ) from None
+    service.start()
     port = instance.listen_addrs[0][1]
     service.gate.own_ports.add(port)
     gc.set_threshold(20_000)  # connections leave no cycles, so collecting often finds nothing
