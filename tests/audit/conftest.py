@@ -18,9 +18,7 @@ def way():
 
 @pytest.fixture(scope="session")
 def variables(tmp_path_factory):
-    """With a cache for the commands to share, in case the installed packages have none."""
-    home = tmp_path_factory.mktemp("audit-home")
-    return clean_environment(home) | {"PYTHONPYCACHEPREFIX": str(home), "TZ": "JST-9"}
+    return clean_environment(tmp_path_factory.mktemp("audit-home")) | {"TZ": "JST-9"}
 
 
 @pytest.fixture

@@ -78,6 +78,11 @@ def test_gaps_and_repeats_are_reported(cli):
     assert "1 decision came more than once" in said
 
 
+def test_an_empty_log_is_not_taken_for_a_quiet_one(cli):
+    done = cli("audit")
+    assert (done.stdout, done.stderr) == ("No attempts.\n", "warning: The log is empty.\n")
+
+
 def test_a_cut_gzip_gives_what_it_has(audit, tmp_path):
     (tmp_path / "d\x1b.gz").write_bytes(gzip.compress(WHOLE)[:-4])
     report = audit(".")

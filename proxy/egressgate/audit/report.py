@@ -85,6 +85,8 @@ def integrity_notes(traffic: Traffic) -> list[str]:
         notes.append(f"The ids have a gap: {count(missing, 'decision')} missing{examples}.")
     if repeated := traffic.ids.repeated:
         notes.append(f"{count(repeated, 'decision')} came more than once, and counted each time.")
+    if not (traffic.records or unread or damage.other_lines):
+        notes.append("The log is empty.")
     if damage.other_lines:
         notes.append(f"Skipped {count(damage.other_lines, 'line')} of other output.")
     return notes

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from datetime import datetime
 
 from egressgate.audit.traffic import Attempts, Result, Tally
 
@@ -18,10 +19,15 @@ class Timeline:
         self._steps: dict[int, Counter[Result]] = defaultdict(Counter)
 
     def add(self, attempts: Attempts) -> None:
-        admits, width = self._admits, self.width
-        found = [(time.timestamp() // width, x.result) for x, time in attempts if admits(x)]
-        for (step, result), number in Counter(found).items():
-            self._steps[int(step) * width][result] += number
+        admits = self._admits
+        results = [tally.result for tally, _ in attempts if admits(tally)]
+        times = [time for _, time in attempts]
+        if results and (step := self._step_of(min(times))) == self._step_of(max(times)):
+            self._steps[step].update(results)  # as nearly all of a long log does
+        else:
+            for tally, time in attempts:
+                if admits(tally):
+                    self._steps[self._step_of(time)][tally.result] += 1
         if len(self._steps) > MAX_STEPS:
             self._fit()
 
@@ -32,6 +38,9 @@ class Timeline:
         self._fit()
         seconds = range(min(self._steps), max(self._steps) + 1, self.width)
         return [(second, self._steps.get(second, Counter())) for second in seconds]
+
+    def _step_of(self, time: datetime) -> int:
+        return int(time.timestamp() // self.width) * self.width
 
     def _fit(self) -> None:
         while (max(self._steps) - min(self._steps)) // self.width >= MAX_STEPS:
