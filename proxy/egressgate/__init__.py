@@ -5,34 +5,22 @@
 'allowed_host'
 """
 
-from os import PathLike
-from pathlib import Path
-
-from egressgate.files.policy import load_policy
-from egressgate.files.problems import InvalidFile, Problem
-from egressgate.rules.host import InvalidHost
-from egressgate.rules.policy import Policy, Verdict
-from egressgate.settings import Settings
+from typing import TYPE_CHECKING
 
 __all__ = ["InvalidFile", "InvalidHost", "Policy", "Problem", "Verdict", "load"]
 
+# pytest imports this package in every run, for the plugin, so nothing loads until it is used.
+if TYPE_CHECKING:
+    from egressgate.library import InvalidFile, InvalidHost, Policy, Problem, Verdict, load
+else:
 
-def load(
-    path: str | PathLike[str],
-    *,
-    environment: str | None = None,
-    blocklist: str | PathLike[str] | None = None,
-    package_hosts: str | PathLike[str] | None = None,
-) -> Policy:
-    """Read an environment file. The keywords are the proxy's options of the same names.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from egressgate import library
 
-    Raises `InvalidFile` if a file has errors, or if the environment has no `networking` block.
-    """
-    settings = Settings(
-        config=Path(path),
-        environment=environment,
-        blocklist=None if blocklist is None else Path(blocklist),
-        package_hosts=None if package_hosts is None else Path(package_hosts),
-    )
-    policy, _ = load_policy(settings)
-    return policy
+        globals()[name] = value = getattr(library, name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
