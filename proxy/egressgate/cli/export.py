@@ -20,7 +20,7 @@ def export(target: str, **values: Any) -> None:
 
     \b
     Example:
-      egressgate export squid -c environment.yaml > /etc/squid/conf.d/egressgate.conf
+      egressgate export squid -c environment.yaml > egressgate.conf
     """
     policy, warnings = load_policy(Settings(**given(values)))
     result = TARGETS[target](policy)

@@ -36,8 +36,9 @@ _WILDCARDS = "`**.` needs Cilium 1.19. Earlier versions match only one label wit
 
 def export(policy: Policy) -> Export:
     entries = Entries(policy)
+    notes: list[str] = []
     if policy.networking.type == "unrestricted":
-        egress, notes = _to_everywhere(policy), []
+        egress = _to_everywhere(policy)
     else:
         entries.leave_out_wildcards_with_holes("Cilium")
         egress, notes = _to_hosts(entries.allowed)

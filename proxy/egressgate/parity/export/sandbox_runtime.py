@@ -13,8 +13,8 @@ from egressgate.settings import CannotRun
 _NOTES = [
     "sandbox-runtime does not hold a tunnel to its host's name: any protocol and any TLS name can "
     "go to an allowed host.",
-    "Its schema requires `filesystem`, on which an environment is silent. The lists are empty: "
-    "fill them in.",
+    "Its schema requires `filesystem`, on which an environment is silent. Its lists are empty: "
+    "add the paths to hide and those that may be written.",
 ]
 _GRANTS = (
     "Whatever --allow-address says, sandbox-runtime lets a name lead to a loopback, link-local or "

@@ -25,6 +25,8 @@ _USAGE = (
 _NOTES = [
     "Squid does not look inside a CONNECT tunnel: any protocol and any TLS name can go to an "
     "allowed host.",
+    "Squid refuses a name that has any private address, even beside public ones. It reads its DNS "
+    "cache again to dial, so an answer that changes at that moment goes unchecked.",
     "These rules serve any client. Refuse strangers first, as with `http_access deny !localnet`.",
 ]
 _ONLY_THE_WEB = [
@@ -84,5 +86,5 @@ def _any_host_of(name: str, patterns: Iterable[Pattern]) -> Iterator[str]:
 
 
 def _range(first: Address, last: Address) -> str:
-    network = next(summarize_address_range(first, last))
-    return str(network) if network[-1] == last else f"{first}-{last}"
+    network, *more = summarize_address_range(first, last)
+    return f"{first}-{last}" if more else str(network)
