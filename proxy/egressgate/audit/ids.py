@@ -29,6 +29,13 @@ class IdLedger:
                 self._add_each(ids[start:stop])
             start = stop
 
+    def take_in(self, other: "IdLedger") -> None:
+        self.repeated += other.repeated
+        for prefix, runs in other._runs.items():
+            for run in runs:
+                self._add_run(prefix, run)
+        self._folded += other._folded
+
     @property
     def missing(self) -> int:
         return self._folded.total() + sum(len(gap) for _, gap in self.gaps())

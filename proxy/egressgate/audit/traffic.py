@@ -39,6 +39,15 @@ class Tally(Struct, gc=False):
     address: str | None = None
     tunnel: str | None = None
 
+    def take_in(self, other: "Tally") -> None:
+        self.attempts += other.attempts
+        self.unresolved += other.unresolved
+        self.bytes_up += other.bytes_up
+        self.bytes_down += other.bytes_down
+        self.last_seen = max(self.last_seen, other.last_seen)
+        if other.first_seen < self.first_seen:
+            self.first_seen, self.id = other.first_seen, other.id
+
 
 class Traffic:
     """An *attempt* is a decision without a parent, or a refusal with one."""
@@ -77,6 +86,29 @@ class Traffic:
             self._pass_over([x for x in entries if x.ts < since])
             entries = [x for x in entries if x.ts >= since]
         self._count(entries)
+        self._bound_open()
+
+    @property
+    def takes_parts(self) -> bool:
+        return not (self._since or self._until or self._on_attempts)
+
+    def take_in(self, part: "Part") -> None:
+        """Add the sums of the records that come next."""
+        self.records += part.records
+        self.damage.other_lines += part.damage.other_lines
+        self.ids.take_in(part.ids)
+        for tally, parent in part.in_earlier_tunnels:
+            tally.tunnel = self._open[parent].host if parent in self._open else None
+        self._count(part.left_over)
+        ours = {id(part._uncounted): self._uncounted}
+        for key, new in part._tallies.items():
+            ours[id(new)] = tally = self._tallies.setdefault(key, new)
+            if tally is not new:
+                tally.take_in(new)
+        self._open.update((key, ours[id(tally)]) for key, tally in part._open.items())
+        self._bound_open()
+
+    def _bound_open(self) -> None:
         if len(self._open) > MAX_OPEN:
             self._open = dict(islice(self._open.items(), MAX_OPEN // 2, None))
 
@@ -168,6 +200,28 @@ class Traffic:
             and len(self.policy_changes) < MAX_POLICY_CHANGES
         ):
             self.policy_changes.append((change.ts, change.policy))
+
+
+class Part(Traffic):
+    """Records from the middle of a log. What depends on earlier ones is set aside."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.left_over: list[Entry] = []
+        self.in_earlier_tunnels: list[tuple[Tally, str]] = []
+
+    def _first_of(self, decision: Decision) -> Tally:
+        tally = super()._first_of(decision)
+        if decision.parent and tally.tunnel is None:
+            self.in_earlier_tunnels.append((tally, decision.parent))
+        return tally
+
+    def _carried_over(self, close: Close) -> Tally:
+        self.left_over.append(close)
+        return self._uncounted
+
+    def _note_policy(self, change: PolicyChange) -> None:
+        self.left_over.append(change)
 
 
 def _result_of(decision: Decision) -> Result:

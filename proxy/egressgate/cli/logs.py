@@ -9,11 +9,12 @@ from pathlib import Path
 
 import click
 
+from egressgate.audit.reading import read_logs
 from egressgate.audit.report import integrity_notes
 from egressgate.audit.traffic import Traffic
 from egressgate.cli.options import Parsed
 from egressgate.files.problems import printable
-from egressgate.log.sources import STDIN, find_logs, read_logs
+from egressgate.log.sources import STDIN, find_logs
 from egressgate.settings import CannotRun, parse_entry
 
 _AGO = re.compile(r"(\d{1,6})([smhdw])")
@@ -89,8 +90,7 @@ def read_into(traffic: Traffic, paths: list[Path]) -> None:
         hidden=is_hidden,
         update_min_steps=size // 200,
     ) as bar:
-        for entries in read_logs((path for path, _ in found), traffic.damage, bar.update):
-            traffic.add(entries)
+        read_logs(traffic, (path for path, _ in found), bar.update)
     require_records(traffic)
 
 

@@ -104,7 +104,7 @@ class LogParser:
         self._damage = damage
         self._partial = bytearray()
         self._is_too_long = False
-        self._line = 0
+        self.line = 0
 
     def feed(self, data: bytes) -> list[Entry]:
         end = data.rfind(b"\n") + 1
@@ -116,7 +116,7 @@ class LogParser:
         start = 0
         if self._is_too_long:
             self._is_too_long, self._partial, start = False, bytearray(), data.find(b"\n") + 1
-            self._line += 1
+            self.line += 1
             self._bad_line()
         lines, self._partial = self._partial, bytearray(data[end:])
         lines += memoryview(data)[start:end]
@@ -127,7 +127,7 @@ class LogParser:
         else:
             # One record a line. `replace` finds the line ends twice as fast as `count`.
             if len(entries) == len(lines) - len(lines.replace(b"\n", b"")):
-                self._line += len(entries)
+                self.line += len(entries)
                 return entries
         return self._read_each(bytes(lines).split(b"\n")[:-1])
 
@@ -140,15 +140,15 @@ class LogParser:
 
     def _read_each(self, lines: list[bytes], *, is_last: bool = False) -> list[Entry]:
         entries: list[Entry] = []
-        decode, before = _entries.decode, self._line
+        decode, before = _entries.decode, self.line
         for number, line in enumerate(lines, before + 1):
             try:
                 # `docker compose logs` and `kubectl logs --prefix` put a name or a time first.
                 entries.append(decode(line[line.find(b"{") :]))
             except _UNREADABLE:
-                self._line = number
+                self.line = number
                 entries += self._salvage(line, is_last)
-        self._line = before + len(lines)
+        self.line = before + len(lines)
         return entries
 
     def _salvage(self, line: bytes, is_last: bool) -> list[Entry]:
@@ -165,7 +165,7 @@ class LogParser:
         is_damaged = len(entries) < len(texts)
         if is_last and (is_damaged or (line and _OUR_START.startswith(line))):
             self._damage.torn_lines += 1
-            self._damage.note(f"{self._name}:{self._line}")
+            self._damage.note(f"{self._name}:{self.line}")
         elif is_damaged:
             self._bad_line()
         elif not texts and line.strip():
@@ -174,7 +174,7 @@ class LogParser:
 
     def _bad_line(self) -> None:
         self._damage.bad_lines += 1
-        self._damage.note(f"{self._name}:{self._line}")
+        self._damage.note(f"{self._name}:{self.line}")
 
     def _refuse_newer(self, text: bytes) -> None:
         try:
@@ -183,6 +183,6 @@ class LogParser:
             return
         if envelope.v > FORMAT and envelope.event:
             raise CannotRun(
-                f"{self._name}:{self._line} is in log format {envelope.v}, and this egressgate "
+                f"{self._name}:{self.line} is in log format {envelope.v}, and this egressgate "
                 f"reads only format {FORMAT}. Upgrade egressgate."
             )

@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from io import BufferedReader
 from pathlib import Path
 
@@ -18,6 +18,7 @@ STDIN = Path("-")
 
 _READ_BYTES = 128 * 1024  # its records then fit the processor's cache
 _TAIL_BYTES = 1024  # enough to hold a time and an id
+_CUT_SEARCH = 4096
 _GZIP = b"\x1f\x8b"
 _UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE  # as PowerShell's `>` writes
 # With what rotation adds: decisions.jsonl.1, decisions.log-20270102.gz.
@@ -79,16 +80,42 @@ class Source:
         self._decoder: codecs.IncrementalDecoder | None = None
         self._tail = b""
 
-    def read(self) -> list[Entry] | None:
-        """The records in the next stretch, or None at the end."""
-        if not (data := self._read_bytes()):
+    @property
+    def lines(self) -> int:
+        return self._parser.line
+
+    def cuts(self, least: int, most: int) -> list[int]:
+        """The ends of up to `most` parts of `least` bytes or more, if the file can be read so.
+
+        Each is at a line's end. The last is a little short of the file's, where a line may be torn.
+        """
+        fd = self.file.fileno()
+        size = os.fstat(fd).st_size
+        count = min(most, size // least)
+        if count < 2 or self.file.tell() or os.pread(fd, 2, 0) in (_GZIP, *_UTF16):
+            return []
+        guesses = ((size - _CUT_SEARCH) * number // count for number in range(1, count + 1))
+        found = ((x, os.pread(fd, _CUT_SEARCH, x).find(b"\n")) for x in guesses)
+        cuts = sorted({guess + offset + 1 for guess, offset in found if offset >= 0})
+        return cuts if len(cuts) > 1 else []
+
+    def skip(self, cut: int, lines: int) -> None:
+        """Go on from one of the `cuts`, which is so many lines ahead."""
+        self.file.seek(cut)
+        self._read, self._tail = self.file.read1, b"\n"
+        self._parser.line += lines
+
+    def read(self, until: int | None = None) -> list[Entry] | None:
+        """The records in the next stretch; None at the end, or at the cut `until`."""
+        size = _READ_BYTES if until is None else min(_READ_BYTES, until - self.file.tell())
+        if not (size and (data := self._read_bytes(size))):
             return None
         if not self._tail and data.startswith(_UTF16):
             self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
         self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         return self._parser.feed(self._decoder.decode(data).encode() if self._decoder else data)
 
-    def _read_bytes(self) -> bytes:
+    def _read_bytes(self, size: int) -> bytes:
         try:
             if self._read is None:
                 if not (start := self.file.peek(2)):
@@ -96,7 +123,7 @@ class Source:
                 self._is_compressed = start.startswith(_GZIP)
                 stream = gzip.GzipFile(fileobj=self.file) if self._is_compressed else self.file
                 self._read = stream.read1
-            return self._read(_READ_BYTES)
+            return self._read(size)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             self._damage.cut_files += 1
             self._damage.note(self.name)
@@ -123,17 +150,3 @@ class Source:
         """Gives the record on a last line that has no line end."""
         self.file.close()
         return self._parser.finish()
-
-
-def read_logs(
-    paths: Iterable[Path], damage: Damage, advance: Callable[[int], None]
-) -> Iterator[list[Entry]]:
-    """Every record, a stretch at a time. `advance` is told of each step through a file's bytes."""
-    for path in paths:
-        source, position = Source(path, damage), 0
-        while (entries := source.read()) is not None:
-            yield entries
-            if source.file.seekable():
-                advance(source.file.tell() - position)
-                position = source.file.tell()
-        yield source.close()
