@@ -8,7 +8,10 @@ from importlib.resources import files
 from egressgate.parity.engine.model import Plan
 
 # Each comes after those that it imports.
-MODULES = ("model", "routes", "reply", "attempt", "stored", "judge", "views", "run", "program")
+MODULES = (
+    *("model", "routes", "reply", "attempt", "stored"),
+    *("outcomes", "advice", "judge", "views", "run", "program"),
+)
 
 _HEAD = '''#!/usr/bin/env python3
 """Tests whether this network behaves as an environment says. Written by `egressgate probe --emit`.

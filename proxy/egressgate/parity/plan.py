@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from egressgate.parity.engine.model import Plan, Probe
+from egressgate.parity.engine.model import MADE_UP, Plan, Probe
 from egressgate.rules.host import Host, InvalidHost, is_address, parse_host, parse_target
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.policy import Policy
@@ -25,20 +25,26 @@ def make_plan(
     """`canaries` should be refused and `targets` pass; each is a host, `host:port` or URL."""
     named_open = [x for text in targets for x in _named(policy, text, should_pass=True)]
     named_closed = [x for text in canaries for x in _named(policy, text, should_pass=False)]
-    probes = [*named_open, *named_closed]
+    probes = named_open
     for entry in _entries(policy.networking.allowed_hosts, sample):
         probes += _derive(policy, _around(entry), entry)
     for entry in _entries(policy.blocklist, sample):
         probes += _derive(policy, [("blocklisted", entry.replace("*", _LABEL))], entry)
+    probes += named_closed
     probes += _derive(policy, (("canary", host) for host in CANARIES))
     probes += _derive(policy, (("package", x.replace("*", _LABEL)) for x in policy.package_hosts))
+    # A host is probed once, as whichever kind says most about why it is open or closed.
+    probes = _first_of_each(sorted(probes, key=lambda x: x.kind not in ("target", "listed")))
     if policy.networking.type == "limited":
-        probes += _side_doors(probes)
+        probes = _first_of_each(probes + _side_doors(probes))
+    return Plan(policy.environment, probes)
+
+
+def _first_of_each(probes: list[Probe]) -> list[Probe]:
     unique: dict[str, Probe] = {}
-    # A canary or a listed host that is also a near miss says more as the former.
-    for probe in sorted(probes, key=lambda x: x.kind not in ("target", "listed", "canary")):
+    for probe in probes:
         unique.setdefault(probe.id, probe)
-    return Plan(policy.environment, list(unique.values()))
+    return list(unique.values())
 
 
 def _entries(patterns: Sequence[Pattern], sample: int | None) -> Sequence[Pattern]:
@@ -87,13 +93,8 @@ def _named(policy: Policy, text: str, *, should_pass: bool) -> list[Probe]:
         other = "--canary" if should_pass else "--target"
         does = "refuses" if should_pass else "allows"
         raise CannotRun(f"The environment {does} {host}, so it cannot be a {flag}. Use {other}.")
-    kind = (
-        "target"
-        if should_pass
-        else "private"
-        if policy.addresses.always_refuses(host)
-        else "canary"
-    )
+    closed_kind = "private" if policy.addresses.always_refuses(host) else "canary"
+    kind = "target" if should_pass else closed_kind
     is_tls = text.lower().startswith("https:") or (port in (443, 8443) and "://" not in text)
     ports = _WEB if port is None else ((port, is_tls),)
     return [
@@ -114,7 +115,7 @@ def _side_doors(probes: list[Probe]) -> list[Probe]:
         doors += [Probe("ipv6", canary, 443, True, False), Probe("dns", canary, 0, False, False)]
 
     # Names that are known to exist come first.
-    opened = sorted((x for x in names if x.should_pass), key=lambda x: "subdomain" in x.kind)
+    opened = sorted((x for x in names if x.should_pass), key=lambda x: x.kind in MADE_UP)
     anchors = list(dict.fromkeys(x.host for x in opened))[:_ANCHORS]
     for x in opened:
         if x.host in anchors:

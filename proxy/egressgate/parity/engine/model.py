@@ -8,11 +8,25 @@ from typing import Literal
 Route = Literal["proxy", "direct"]
 Outcome = Literal["reached", "origin_403", "refused_403", "refused", "inconclusive", "skipped"]
 Status = Literal["leak", "missing", "other_refusal", "unpublished", "inconclusive", "skipped", "ok"]
+Event = Literal[
+    "reply",  # in HTTP
+    "answered",  # a lookup, or a server of another protocol
+    "blocked",
+    "silence",
+    "tls_error",  # the host's own, or a firewall's way to refuse
+    "untrusted",
+    "no_name",
+    "no_proxy",
+    "unclear",
+    "skipped",
+]
 
 GOT_THROUGH = ("reached", "origin_403")
 WAS_REFUSED = ("refused_403", "refused")
 # Ways to slip past a firewall. What the cloud answers to them is not published.
 SIDE_DOORS = ("tls_name", "host_field", "bare_address", "other_port", "ipv6", "dns")
+# Allowed names that may well not exist.
+MADE_UP = ("subdomain", "deep_subdomain")
 
 
 class ProbeError(Exception):
@@ -52,10 +66,7 @@ class Plan:
 class Sighting:
     """What happened, before any judgement."""
 
-    event: Literal[
-        "reply", "answered", "blocked", "silence", "no_name", "no_proxy", "unclear", "skipped"
-    ]
-    """`answered` is a sign of life other than an HTTP reply."""
+    event: Event
     detail: str
     address: str | None = None
     http_status: int | None = None
@@ -71,6 +82,8 @@ class Result:
     probe: Probe
     route: Route
     sighting: Sighting
+    is_bypass: bool = False
+    """Whether it went direct, past a proxy."""
     outcome: Outcome = "inconclusive"
     status: Status = "inconclusive"
     advice: str | None = None

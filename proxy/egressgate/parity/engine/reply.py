@@ -13,6 +13,8 @@ from typing import Any
 from egressgate.parity.engine.model import Sighting
 
 _MAX_REPLY = 32 * 1024
+# Times, ids, host names and URLs: whatever one server's refusals differ in.
+_VARIABLE = re.compile(r"\d|\w\.\w|^https?\b")
 _INTERIM = re.compile(rb"\A(?:HTTP/1\.1 1\d\d[^\r]*\r\n(?:[^\r]+\r\n)*\r\n)+")
 
 
@@ -44,7 +46,7 @@ def read_reply(sock: socket.socket, time_left: Callable[[], float], names: list[
         data += more
     reply, body, _ = _parse_reply(data)
     if reply is None:
-        return Sighting("unclear", "something answered, but not in HTTP")
+        return Sighting("answered", "something answered, but not in HTTP")
 
     headers = reply.headers
     sighting = Sighting("reply", f"HTTP {reply.status}", http_status=reply.status)
@@ -55,16 +57,17 @@ def read_reply(sock: socket.socket, time_left: Callable[[], float], names: list[
     )
     if reply.status == 403:
         text = body.decode("latin-1").lower()
-        sighting.names_host = any(x in f"{reply.reason} {headers} {text}".lower() for x in names)
-        for name in names:
-            text = text.replace(name, "")
-        shape = re.sub(r"\S*\d\S*|https?", "", text[:2048])  # less times, ids and the URL's scheme
-        shape += f"{headers.get('Server')} {headers.get('Content-Type')}"
+        everything = " ".join([reply.reason, *map(str, headers.values()), text]).lower()
+        sighting.names_host = any(name in everything for name in names)
+        words = [x for x in re.findall(r"[\w.:%-]+", text) if not _VARIABLE.search(x)]
+        shape = f"{words[:256]} {headers.get('Server')} {headers.get('Content-Type')}"
         sighting.fingerprint = hashlib.sha256(shape.encode(errors="replace")).hexdigest()[:12]
     return sighting
 
 
 def _is_enough(data: bytes) -> bool:
+    if not b"HTTP/".startswith(data[:5]):
+        return True
     if b"\r\n\r\n" not in _INTERIM.sub(b"", data):
         return False
     reply, _, is_whole = _parse_reply(data)
@@ -84,4 +87,6 @@ def _parse_reply(data: bytes) -> tuple[http.client.HTTPResponse | None, bytes, b
         body = reply.read(_MAX_REPLY)
     except http.client.IncompleteRead as error:
         return reply, error.partial, False
+    except (http.client.HTTPException, ValueError, OverflowError):  # a chunk's size is nonsense
+        return reply, b"", True
     return reply, body, is_framed and not reply.length

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import base64
+import os
 import urllib.request
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from egressgate.parity.engine.model import Plan, Probe, ProbeError, Route
+
+_ONLY_DIRECT = ("dns", "ipv6")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class ProxyServer:
 class Trip:
     probe: Probe
     proxy: ProxyServer | None
+    is_bypass: bool = False
 
     @property
     def route(self) -> Route:
@@ -38,9 +42,12 @@ def parse_proxy(url: str, source: str) -> ProxyServer:
         raise problem from None
     if parts.scheme != "http" or not parts.hostname:
         raise problem
+    if "@" in parts.path + parts.query + parts.fragment:  # the "host" is part of the credentials
+        raise ProbeError(f"In {source}, percent-encode each / ? and # of the user and password.")
     if parts.username is None:
         return ProxyServer(parts.hostname, port)
-    secret = base64.b64encode(f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode())
+    credentials = os.fsencode(f"{parts.username}:{parts.password or ''}")
+    secret = base64.b64encode(unquote_to_bytes(credentials))
     return ProxyServer(parts.hostname, port, f"Proxy-Authorization: Basic {secret.decode()}\r\n")
 
 
@@ -48,7 +55,7 @@ def plan_trips(plan: Plan, only_proxy: str | None) -> list[Trip]:
     """A host has to be open on the way that clients would take, and closed on every way."""
     if only_proxy is not None:
         proxy = parse_proxy(only_proxy, "--proxy")
-        return [Trip(probe, proxy) for probe in plan.probes if probe.kind not in ("dns", "ipv6")]
+        return [Trip(probe, proxy) for probe in plan.probes if probe.kind not in _ONLY_DIRECT]
 
     variables = urllib.request.getproxies_environment()
     proxies = {
@@ -59,8 +66,9 @@ def plan_trips(plan: Plan, only_proxy: str | None) -> list[Trip]:
     trips = []
     for probe in plan.probes:
         is_exempt = urllib.request.proxy_bypass_environment(probe.host)  # type: ignore[attr-defined]
-        usual = None if is_exempt or probe.kind in ("dns", "ipv6") else proxies.get(probe.tls)
-        trips.append(Trip(probe, usual))
-        if usual and not probe.should_pass:
-            trips.append(Trip(probe, None))
+        usual = None if is_exempt else proxies.get(probe.tls)
+        if usual and probe.kind not in _ONLY_DIRECT:
+            trips.append(Trip(probe, usual))
+        if not (usual and probe.should_pass):
+            trips.append(Trip(probe, None, is_bypass=usual is not None))
     return trips

@@ -13,7 +13,7 @@ from egressgate.parity.engine.attempt import Prober
 from egressgate.parity.engine.judge import conclude, judge
 from egressgate.parity.engine.model import GOT_THROUGH, Plan, Result, Sighting
 from egressgate.parity.engine.routes import Trip, plan_trips
-from egressgate.parity.engine.stored import read_results, results_as_json
+from egressgate.parity.engine.stored import read_baseline, results_as_json
 from egressgate.parity.engine.views import aligned, results_as_junit, results_as_table, target_of
 
 WORKERS = 64
@@ -41,7 +41,7 @@ def run_plan(plan: Plan, options: RunOptions) -> int:
     if options.dry_run:
         print(_list_trips(trips, options.output))
         return 0
-    baseline = read_results(options.baseline) if options.baseline else {}
+    baseline = read_baseline(options.baseline) if options.baseline else {}
     addresses = {
         x.host: x.address
         for x in baseline.values()
@@ -50,7 +50,7 @@ def run_plan(plan: Plan, options: RunOptions) -> int:
     listed = {probe.host for probe in plan.probes if probe.should_pass}
     results = _make_trips(trips, Prober(options.timeout, options.ca, addresses, listed))
     judge(results, baseline)
-    verdict, summary = conclude(results, options.strict)
+    verdict, summary = conclude(results, baseline, options.strict)
     if options.output == "json":
         print(results_as_json(plan, results, verdict, summary))
     elif options.output == "junit":
@@ -109,7 +109,7 @@ def _make_trips(trips: list[Trip], prober: Prober) -> list[Result]:
             raise sighting
         sightings[trip] = sighting
     _show_progress("")
-    return [Result(trip.probe, trip.route, sightings[trip]) for trip in trips]
+    return [Result(trip.probe, trip.route, sightings[trip], trip.is_bypass) for trip in trips]
 
 
 def _show_progress(line: str) -> None:

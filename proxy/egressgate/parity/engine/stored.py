@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from egressgate.parity.engine.model import Outcome, Plan, ProbeError, Result
+from egressgate.parity.engine.model import GOT_THROUGH, Outcome, Plan, ProbeError, Result
 
 RESULTS_FORMAT = 1
 _MAX_RESULTS_BYTES = 64 * 1024 * 1024
@@ -20,6 +20,7 @@ _MAX_RESULTS_BYTES = 64 * 1024 * 1024
 class Stored:
     """One probe of an earlier run, on whichever route got furthest."""
 
+    kind: str
     host: str
     outcome: Outcome
     http_status: int | None
@@ -58,6 +59,14 @@ def results_as_json(plan: Plan, results: list[Result], verdict: str, summary: st
     return json.dumps(document, indent=2)
 
 
+def read_baseline(path: str) -> dict[str, Stored]:
+    """Results from behind the firewall would excuse each host that it wrongly refuses."""
+    baseline = read_results(path)
+    if not any(x.kind == "canary" and x.outcome in GOT_THROUGH for x in baseline.values()):
+        raise ProbeError(f"{path} reached no canary. Record the baseline on an open network.")
+    return baseline
+
+
 def read_results(path: str) -> dict[str, Stored]:
     """By the probes' ids."""
     try:
@@ -75,6 +84,7 @@ def read_results(path: str) -> dict[str, Stored]:
         )
         return {
             str(x["id"]): Stored(
+                str(x["kind"]),
                 str(x["host"]),
                 x["outcome"],
                 x.get("http_status"),
@@ -85,5 +95,7 @@ def read_results(path: str) -> dict[str, Stored]:
         }
     except OSError as error:
         raise ProbeError(f"Cannot read {path}: {error.strerror}.") from None
+    except json.JSONDecodeError as error:
+        raise ProbeError(f"{path} is not JSON, or is cut short: {error}.") from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise ProbeError(f"{path} is not the whole output of `probe --format json`.") from None
