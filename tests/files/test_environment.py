@@ -73,7 +73,7 @@ def test_several_environments(read, form):
 )
 def test_no_networking_is_valid_with_a_warning(read, rest, self_hosted, line, advice):
     environments, (problem,) = read(f"name: a\n{rest}")
-    assert environments == [Environment("a", None, self_hosted)]
+    assert environments == [Environment("a", None, self_hosted, has_packages="packages" in rest)]
     assert (problem.severity, problem.line) == ("warning", line)
     assert advice in problem.message
 
