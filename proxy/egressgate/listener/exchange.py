@@ -175,7 +175,8 @@ class Exchange(Job):
                 return
             data = whole[1]
             if reply.status >= 200:
-                self._pass_final(origin, reply, data)
+                origin.pause()
+                self.later(self._pass_final, origin, reply, data)
                 return
             if reply.status == 101:
                 self._switch(origin, reply, data)

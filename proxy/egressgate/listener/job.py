@@ -1,5 +1,6 @@
 """What a connection does with one permit."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from egressgate.gate.permit import Permit
@@ -49,6 +50,18 @@ class Job:
         self._dial = dialer.dial(
             permit.addresses, permit.port, self._connected, self._not_connected
         )
+
+    def later[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:
+        """Take a step at the end of the turn, unless the job has ended by then.
+
+        Doing all of a turn's parsing and then all of its sending keeps each in the CPU's caches.
+        """
+
+        def take() -> None:
+            if self.connection.job is self:
+                self.connection.guarded(step, *args)
+
+        self.connection.poller.defer(take)
 
     def fail(self, error: str) -> None:
         """Answer in the origin's place, and close."""

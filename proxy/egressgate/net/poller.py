@@ -26,6 +26,10 @@ class Poller:
             # The loop does not say whether the socket has failed, so the handler has to look.
             self._loop.add_writer(fd, handler, WRITE | select.POLLERR)
 
+    def defer(self, step: Callable[[], None]) -> None:
+        """From a handler: take this step after the turn's other handlers."""
+        self._loop.call_soon(step)
+
     def unwatch(self, fd: int) -> None:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
@@ -44,6 +48,7 @@ if sys.platform == "linux":
             super().__init__()
             self._epoll = select.epoll()
             self._handlers: dict[int, Handler] = {}
+            self._deferred: list[Callable[[], None]] = []
             self._loop.add_reader(self._epoll.fileno(), self._dispatch)
 
         def watch(self, fd: int, events: int, handler: Handler) -> None:
@@ -52,6 +57,9 @@ if sys.platform == "linux":
             else:
                 self._epoll.register(fd, events)
             self._handlers[fd] = handler
+
+        def defer(self, step: Callable[[], None]) -> None:
+            self._deferred.append(step)
 
         def unwatch(self, fd: int) -> None:
             if self._handlers.pop(fd, None):
@@ -65,6 +73,9 @@ if sys.platform == "linux":
             handlers = self._handlers
             for handler, events in [(handlers[fd], x) for fd, x in self._epoll.poll(0, 256)]:
                 handler(events)
+            deferred, self._deferred = self._deferred, []
+            for step in deferred:
+                step()
 
 
 def make_poller() -> Poller:
