@@ -180,10 +180,7 @@ class Gate:
         self.policy = policy
         self._is_open = policy.is_open
         self._judge = lru_cache(maxsize=4096)(policy.judge)
-        for permit in self._innermost_first():
-            client_stays = permit.holder.client.is_trusted or not self._is_open
-            if not (client_stays and policy.lets_through(policy.judge(permit.host))):
-                self._cut(permit, "policy_changed")
+        self._cut([x for x in self.permits.values() if not self._may_stay(x)], "policy_changed")
 
     async def shut(self) -> None:
         """End everything that is under way, and log it."""
@@ -191,8 +188,7 @@ class Gate:
         self._resolver.cancel()
         await asyncio.gather(*self._lookups)
         self._commit()
-        for permit in self._innermost_first():
-            self._cut(permit, "shutdown")
+        self._cut(list(self.permits.values()), "shutdown")
         if not self._flush():
             logger.error(
                 "%d records could not be logged.", self.journal.writer.backlog.count(b"\n")
@@ -202,15 +198,17 @@ class Gate:
     def is_busy(self) -> bool:
         return bool(self.permits or self._lookups or self._held)
 
-    def _innermost_first(self) -> list[Permit]:
-        """A request closes before its tunnel, so that the tunnel's record counts its bytes."""
-        return list(reversed(self.permits.values()))
+    def _may_stay(self, permit: Permit) -> bool:
+        client_stays = permit.holder.client.is_trusted or not self._is_open
+        return client_stays and self.policy.lets_through(self.policy.judge(permit.host))
 
-    def _cut(self, permit: Permit, error: str) -> None:
-        self.close(permit, error)
-        if permit.tunnel:
-            self.close(permit.tunnel, error)
-        permit.holder.cut()
+    def _cut(self, permits: list[Permit], error: str) -> None:
+        """A request closes before its tunnel, so that the tunnel's record counts its bytes."""
+        for permit in reversed(permits):
+            self.close(permit, error)
+        self._flush()
+        for permit in permits:
+            permit.holder.cut()
 
     # Logging first
 
