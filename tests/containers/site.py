@@ -14,6 +14,7 @@ from pathlib import Path
 
 from dnslib import QTYPE, RR, A, DNSRecord
 
+from tests.support.namespaces import private_internet
 from tests.support.origins import HttpOrigin
 from tests.support.tools import clean_environment
 
@@ -43,15 +44,7 @@ additionalimagestores = ["{images}"]
 """
 
 _SET_UP = f"""
-mount -t tmpfs tmpfs /run
-mount -t tmpfs tmpfs /dev/shm
-echo 'nameserver {INTERNET}' >/run/resolv.conf
-resolv="$(realpath -m /etc/resolv.conf)"
-[ -e "$resolv" ] || install -D /dev/null "$resolv"
-mount --bind /run/resolv.conf "$resolv"
-
-ip netns add internet
-ip link add uplink type veth peer name uplink netns internet
+{private_internet(INTERNET)}
 ip address add 198.51.100.1/24 dev uplink
 ip -netns internet address add {INTERNET}/24 dev uplink
 for link in lo uplink; do ip link set $link up; ip -netns internet link set $link up; done

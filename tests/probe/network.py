@@ -16,6 +16,7 @@ from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
 
 from tests.containers.site import run
 from tests.support.messages import response
+from tests.support.namespaces import private_internet
 from tests.support.origins import HttpOrigin
 from tests.support.process import Process
 from tests.support.tools import clean_environment, require
@@ -36,15 +37,7 @@ ENVIRONMENT = {
 }
 
 _SET_UP = f"""
-mount -t tmpfs tmpfs /run
-mount -t tmpfs tmpfs /dev/shm
-echo 'nameserver {DNS}' >/run/resolv.conf
-resolv="$(realpath -m /etc/resolv.conf)"
-[ -e "$resolv" ] || install -D /dev/null "$resolv"
-mount --bind /run/resolv.conf "$resolv"
-
-ip netns add internet
-ip link add uplink type veth peer name uplink netns internet
+{private_internet(DNS)}
 ip address add {SANDBOX}/24 dev uplink
 ip address add 2001:db8::1/64 dev uplink nodad
 for address in {DNS} {GATEWAY} {ALLOWED} {ELSEWHERE}; do

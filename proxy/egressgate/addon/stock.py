@@ -41,7 +41,7 @@ def configure(updated: set[str]) -> None:
     guard = ctx.master.addons.get(Guard.name)
     if guard.is_started:
         return
-    guard.is_started = True
+    guard.is_started = True  # before we change an option, which calls this hook again
     try:
         check_options()
         settings = _settings()

@@ -55,6 +55,7 @@ class Stream:
         "owner",
     )
     can_splice = True
+    _would_block: tuple[type[OSError], ...] = (BlockingIOError,)
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class Stream:
         try:
             if data := self._sock.recv(size):
                 return data
-        except BlockingIOError:
+        except self._would_block:
             return None
         except OSError:
             self.is_broken = True

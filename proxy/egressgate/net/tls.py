@@ -6,9 +6,7 @@ from collections.abc import Callable
 
 from egressgate.net.poller import WRITE
 from egressgate.net.sockets import Socket, wrapped
-from egressgate.net.stream import READ_BYTES, Owner, Stream, ignore
-
-_WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
+from egressgate.net.stream import Owner, Stream, ignore
 
 
 def origin_context(roots: str) -> ssl.SSLContext:
@@ -20,10 +18,14 @@ def origin_context(roots: str) -> ssl.SSLContext:
 
 
 class TlsStream(Stream):
-    """Calls `on_handshake` with the error, if any. It is not to be used before that."""
+    """Calls `on_handshake` with the error, if any. It is not to be used before that.
+
+    One read takes a whole record, so OpenSSL never holds bytes that the poller cannot see.
+    """
 
     __slots__ = ("_on_handshake",)
     can_splice = False
+    _would_block = ssl.SSLWantReadError, ssl.SSLWantWriteError
     _sock: ssl.SSLSocket
 
     def __init__(
@@ -47,17 +49,6 @@ class TlsStream(Stream):
         self.on_drained = self._shake
         self._want(WRITE)
 
-    def read(self, size: int = READ_BYTES) -> bytes | None:
-        # One read takes a whole record, so OpenSSL never holds bytes that the poller cannot see.
-        try:
-            if data := self._sock.recv(size):
-                return data
-        except _WOULD_BLOCK:
-            return None
-        except OSError:
-            self.is_broken = True
-        return self._end()
-
     def write(self, data: bytes) -> bool:
         self._backlog += data
         if self.is_drained and self._flush():
@@ -76,7 +67,7 @@ class TlsStream(Stream):
         try:
             while self._backlog:
                 self._backlog = self._backlog[self._sock.send(self._backlog) :]
-        except _WOULD_BLOCK:
+        except self._would_block:
             return False
         except OSError:
             self.is_broken = True
