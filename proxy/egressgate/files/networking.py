@@ -52,8 +52,8 @@ def read_networking(node: Node, report: Report, addresses: AddressRules) -> Netw
     entries = list(_entries(node, report))
     return Networking(
         allowed_hosts=read_patterns(entries, "`allowed_hosts` entry", report, addresses),
-        allow_package_managers=_switch(node, "allow_package_managers", report),
-        allow_mcp_servers=_switch(node, "allow_mcp_servers", report),
+        allow_package_managers=read_boolean(node, "allow_package_managers", report),
+        allow_mcp_servers=read_boolean(node, "allow_mcp_servers", report),
     )
 
 
@@ -117,7 +117,7 @@ def _entries(block: Mapping, report: Report) -> Iterable[tuple[int, str]]:
         )
 
 
-def _switch(block: Mapping, key: str, report: Report) -> bool:
+def read_boolean(block: Mapping, key: str, report: Report) -> bool:
     node = block.get(key)
     value = _boolean(node) if node else False
     if value is None:

@@ -3,6 +3,10 @@
 No record holds a path, query, header or body.
 """
 
+import itertools
+import secrets
+from collections.abc import Iterator
+from time import gmtime, strftime, time_ns
 from typing import Literal
 
 from msgspec import Struct
@@ -11,7 +15,7 @@ from egressgate.rules.policy import Reason
 
 FORMAT = 1
 
-type Kind = Literal["connect", "http", "tls", "tcp"]
+type Kind = Literal["connect", "http", "tls", "tcp", "udp", "dns"]
 
 
 class PolicyRecord(Struct, omit_defaults=True, gc=False):
@@ -27,6 +31,7 @@ class PolicyRecord(Struct, omit_defaults=True, gc=False):
     allow_address: tuple[str, ...] = ()
     add_host: tuple[str, ...] = ()
     allow_tcp: tuple[str, ...] = ()
+    credentials: dict[str, tuple[str, ...] | None] | None = None
 
 
 class DecisionRecord(Struct, omit_defaults=True, gc=False):
@@ -48,6 +53,9 @@ class DecisionRecord(Struct, omit_defaults=True, gc=False):
     parent: str | None = None
     address: str | None = None
     detail: str | None = None
+    sandbox: str | None = None
+    credentials: tuple[str, ...] | None = None
+    via: Literal["web_fetch", "web_search", "mcp"] | None = None
 
 
 class CloseRecord(Struct, omit_defaults=True, gc=False):
@@ -63,6 +71,27 @@ class CloseRecord(Struct, omit_defaults=True, gc=False):
     status: int | None = None
     error: str | None = None
     parent: str | None = None
+    credentials: tuple[str, ...] | None = None
 
 
 type Record = PolicyRecord | DecisionRecord | CloseRecord
+
+
+def record_ids() -> Iterator[str]:
+    """A random prefix and a counter, so that a gap shows."""
+    return map(f"{secrets.token_hex(4)}-%d".__mod__, itertools.count(1))
+
+
+class Clock:
+    """The `ts` of a record. It is formatted once a millisecond at most."""
+
+    def __init__(self) -> None:
+        self._millisecond = 0
+        self._timestamp = ""
+
+    def now(self) -> str:
+        if (millisecond := time_ns() // 1_000_000) != self._millisecond:
+            second, rest = divmod(millisecond, 1000)
+            self._millisecond = millisecond
+            self._timestamp = f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(second))}.{rest:03}Z"
+        return self._timestamp

@@ -22,8 +22,11 @@ type Reason = Literal[
     "protocol_not_allowed",
     "client_not_allowed",
     "invalid_request",
+    "unauthenticated",
     "overloaded",
     "internal_error",
+    "url_not_allowed",
+    "url_not_in_prior_context",
 ]
 
 
