@@ -5,6 +5,7 @@ lets a repeated key win in silence, and reads `no` and `1.10` as something other
 """
 
 import re
+from collections import abc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,11 @@ from egressgate.files.text import read_text
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000  # with aliases expanded
+TERRAFORM = "This is a Terraform file. Write its `networking` block as YAML or JSON."
 _CHARACTERS_PER_NODE = 64  # a long text counts as many nodes, or aliases could multiply it
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_BOOLEANS = {"true": True, "false": False}
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\r?\n.*?)^(?:---|\.\.\.)[ \t]*\r?$", re.S | re.M)
 _JSON_ESCAPE = re.compile(r"\\(?:u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|.)", re.I)
 _WORD = re.compile(r"[^\s,\]}]*")
@@ -61,6 +64,10 @@ class Mapping(_Placed):
         node = self.get(key)
         return node.text if isinstance(node, Scalar) else None
 
+    def has(self, *keys: str) -> bool:
+        """Whether any of the keys is written, even as null."""
+        return not self.values.keys().isdisjoint(keys)
+
 
 type Node = Scalar | Sequence | Mapping
 
@@ -69,14 +76,29 @@ def is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and not node.quoted and node.text in _NULLS
 
 
+def as_boolean(node: Node) -> bool | None:
+    if isinstance(node, Scalar) and not node.quoted:
+        return _BOOLEANS.get(node.text.lower())
+    return None
+
+
 def read_documents(path: Path, report: Report) -> list[Node]:
     """The file's documents, less the empty ones. Raises `InvalidFile` if it cannot be parsed."""
-    if path.name.endswith((".tf", ".tfvars", ".tf.json", ".hcl")):
-        raise report.fatal(
-            None, "This is a Terraform file. Write its `networking` block as YAML or JSON."
-        )
-    text = read_text(path, report)
-    if path.suffix.lower() in (".md", ".markdown"):
+    if is_terraform(path):
+        raise report.fatal(None, TERRAFORM)
+    return parse_documents(read_text(path, report), report, is_markdown=is_markdown(path))
+
+
+def is_markdown(path: Path) -> bool:
+    return path.suffix.lower() in (".md", ".markdown")
+
+
+def is_terraform(path: Path) -> bool:
+    return path.name.endswith((".tf", ".tfvars", ".tf.json", ".hcl"))
+
+
+def parse_documents(text: str, report: Report, *, is_markdown: bool = False) -> list[Node]:
+    if is_markdown:
         if not (front_matter := _FRONT_MATTER.match(text)):
             raise report.fatal(1, "A Markdown file must begin with YAML between two `---` lines.")
         text = front_matter[1]
@@ -91,6 +113,20 @@ def read_documents(path: Path, report: Report) -> list[Node]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise report.fatal(line, "This line holds a control character. Remove it.") from None
+
+
+def from_value(value: object, report: Report, depth: int = 0) -> Node:
+    """The tree for parsed JSON, or for an SDK's model. Its nodes have no lines."""
+    if depth > MAX_DEPTH:
+        raise report.fatal(None, f"Values nest deeper than the limit of {MAX_DEPTH}.")
+    if dump := getattr(value, "model_dump", None):
+        value = dump()
+    if isinstance(value, abc.Mapping):
+        values = {str(key): from_value(x, report, depth + 1) for key, x in value.items()}
+        return Mapping(0, values, dict.fromkeys(values, 0))
+    if isinstance(value, list | tuple):
+        return Sequence(0, [from_value(x, report, depth + 1) for x in value])
+    return Scalar(0, "null" if value is None else str(value), isinstance(value, str))
 
 
 def _join_surrogates(escape: re.Match[str]) -> str:

@@ -13,6 +13,8 @@ from egressgate.files.problems import Problem, Report, quote
 from egressgate.rules.address import AddressRules
 from egressgate.rules.environment import Environment, Networking
 
+NO_ENVIRONMENT = "The file holds no environment. The least is `type: limited`."
+
 _LISTS = ("data", "environments")
 _CONFIG_TYPES = ("cloud", "self_hosted")
 _BLOCK_TYPES = ("limited", "unrestricted", "package_managers_and_custom", "allowlist")
@@ -35,12 +37,16 @@ class Definition(NamedTuple):
 
 def read_environments(path: Path, report: Report, addresses: AddressRules) -> list[Definition]:
     """Every environment in the file. Errors go to the report, and are not always raised."""
-    nodes = [x for document in read_documents(path, report) for x in _members(document, report)]
+    nodes = [x for root in read_documents(path, report) for _, x in members(root, report, _LISTS)]
     if not nodes:
-        report.error(None, "The file holds no environment. The least is `type: limited`.")
-    definitions = [_Reader(Report(report.file), addresses).define(node) for node in nodes]
+        report.error(None, NO_ENVIRONMENT)
+    definitions = [define_environment(node, report.file, addresses) for node in nodes]
     report.extend(problem for x in definitions for problem in x.problems)
     return definitions
+
+
+def define_environment(node: Node, file: str, addresses: AddressRules) -> Definition:
+    return _Reader(Report(file), addresses).define(node)
 
 
 def without_rules(environment: Environment) -> str:
@@ -57,14 +63,14 @@ def without_rules(environment: Environment) -> str:
     )
 
 
-def _members(document: Node, report: Report) -> list[Node]:
-    """The items of a list of environments, or else the one environment."""
-    lists = [document]
-    if isinstance(document, Mapping) and not _has(document, "config", "networking", "type"):
-        lists = [node for key in _LISTS if (node := document.get(key))] or lists
-        if lists[0] is not document:
-            _check_keys(document, report, expected=_LISTS)
-    return [item for x in lists for item in (x.items if isinstance(x, Sequence) else [x])]
+def members(document: Node, report: Report, keys: tuple[str, ...]) -> list[tuple[str, Node]]:
+    """The items of the lists under these keys, each with its key; or else the document's own."""
+    lists = [("", document)]
+    if isinstance(document, Mapping) and not document.has("config", "networking", "type"):
+        lists = [(key, node) for key in keys if (node := document.get(key))] or lists
+        if lists[0][1] is not document:
+            _check_keys(document, report, expected=keys)
+    return [(key, y) for key, x in lists for y in (x.items if isinstance(x, Sequence) else [x])]
 
 
 class _Reader:
@@ -92,9 +98,9 @@ class _Reader:
             self._report.warn(node.key_lines["archived_at"], "This environment is archived.")
         if node.get("config"):
             return self._environment(node, name)
-        if kind in _CONFIG_TYPES or _has(node, "networking", "packages"):
+        if kind in _CONFIG_TYPES or node.has("networking", "packages"):
             return self._config(node, name, (*_CONFIG_TYPES, "environment"))
-        if kind in _BLOCK_TYPES or (_has(node, *FIELDS) and not name and kind != "environment"):
+        if kind in _BLOCK_TYPES or (node.has(*FIELDS) and not name and kind != "environment"):
             return Environment(None, read_networking(node, self._report, self._addresses))
         return self._environment(node, name)
 
@@ -170,7 +176,7 @@ def _why_no_environment(node: Mapping) -> str | None:
     for key, resource in _OTHER_RESOURCES.items():
         if key in node.values:
             return f"`{key}` makes it {resource}"
-    if not _has(node, "name", "type", "config"):
+    if not node.has("name", "type", "config"):
         return "it has no `name`, `config` or `networking`"
     return None
 
@@ -200,8 +206,4 @@ def _misspelt(key: str, value: Node, is_complete: bool) -> str | None:
 
 
 def _holds_rules(node: Node) -> bool:
-    return isinstance(node, Mapping) and (node.text("type") in _BLOCK_TYPES or _has(node, *_HOMES))
-
-
-def _has(node: Mapping, *keys: str) -> bool:
-    return not node.values.keys().isdisjoint(keys)
+    return isinstance(node, Mapping) and (node.text("type") in _BLOCK_TYPES or node.has(*_HOMES))

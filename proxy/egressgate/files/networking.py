@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from egressgate.files.document import Mapping, Node, Scalar, Sequence, is_null
+from egressgate.files.document import Mapping, Node, Scalar, Sequence, as_boolean, is_null
 from egressgate.files.problems import Report, quote
 from egressgate.rules.address import AddressRules
 from egressgate.rules.advice import entry_warning
@@ -17,7 +17,6 @@ FIELDS = ("allowed_hosts", "allow_package_managers", "allow_mcp_servers")
 NO_DENY_LIST = "An environment cannot list hosts to refuse; the proxy's --blocklist can."
 
 _DENYING = re.compile(r"block|den[yi]|disallow|exclude|forbid|blacklist", re.I)
-_BOOLEANS = {"true": True, "false": False}
 _WRONG_TYPES = {
     "package_managers_and_custom": "is outdated. Write `type: limited` with "
     "`allow_package_managers: true`, and list the other hosts in `allowed_hosts`.",
@@ -103,7 +102,7 @@ def _entries(block: Mapping, report: Report) -> Iterable[tuple[int, str]]:
     node = block.get("allowed_hosts")
     if isinstance(node, Sequence):
         for item in node.items:
-            if isinstance(item, Scalar) and not is_null(item) and _boolean(item) is None:
+            if isinstance(item, Scalar) and not is_null(item) and as_boolean(item) is None:
                 yield item.line, item.text
             else:
                 report.error(
@@ -119,13 +118,7 @@ def _entries(block: Mapping, report: Report) -> Iterable[tuple[int, str]]:
 
 def read_boolean(block: Mapping, key: str, report: Report) -> bool:
     node = block.get(key)
-    value = _boolean(node) if node else False
+    value = as_boolean(node) if node else False
     if value is None:
         report.error(block.key_lines[key], f"`{key}` must be `true` or `false`, without quotes.")
     return bool(value)
-
-
-def _boolean(node: Node) -> bool | None:
-    if isinstance(node, Scalar) and not node.quoted:
-        return _BOOLEANS.get(node.text.lower())
-    return None

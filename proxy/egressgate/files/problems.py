@@ -9,7 +9,7 @@ from typing import Literal
 class Problem:
     file: str
     line: int | None
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "note"]
     message: str
 
     @property
@@ -47,6 +47,10 @@ class Report:
 
     def warn(self, line: int | None, message: str) -> None:
         self._problems[Problem(self.file, line, "warning", message)] = None
+
+    def note(self, line: int | None, message: str) -> None:
+        """Say what could not be checked."""
+        self._problems[Problem(self.file, line, "note", message)] = None
 
     def extend(self, problems: Iterable[Problem]) -> None:
         self._problems.update(dict.fromkeys(problems))

@@ -1,0 +1,120 @@
+"""One agent as it is written, before the references in its `multiagent` are followed."""
+
+from dataclasses import dataclass, field, replace
+
+from egressgate.files.document import Mapping, Node
+from egressgate.files.fields import Fields
+from egressgate.files.problems import quote
+from egressgate.files.reference import Reference, read_long_reference, read_reference
+from egressgate.files.tools import with_tools
+from egressgate.rules.agent import Agent
+
+AGENT_KEYS = ("tools", "mcp_servers", "multiagent")
+MULTIAGENT_KEYS = {
+    "coordinator": ("type", "agents"),
+    "multiagent_20261001": ("type", "subagents", "workflows", "advisor"),
+}
+MEMBER_KEYS = ("type", "predefined_agents", "inline_agents")
+REFERENCE_KEYS = ("type", "id", "version")
+MAX_ROSTER = 20
+
+
+@dataclass(eq=False)
+class AgentDefinition:
+    agent: Agent
+    """It has no delegates yet."""
+    roster: list["Reference | AgentDefinition"] = field(default_factory=list)
+    """A session's response holds whole definitions where a file holds references."""
+    multiagent: str | None = None
+    """The block's type."""
+    version: str | None = None
+
+
+def define_agent(fields: Fields, default_name: str | None = None) -> AgentDefinition:
+    """Only what concerns the network is read, so `model` and `name` may be missing."""
+    node = fields.node
+    fields.check_keys(AGENT_KEYS, is_open=True)
+    if node.get("archived_at"):
+        fields.report.warn(fields.place("archived_at").line, "This agent is archived.")
+    agent = Agent(fields.text("name") or default_name, fields.text("id"), place=fields.place())
+    definition = AgentDefinition(with_tools(agent, fields), version=node.text("version"))
+    if multiagent := fields.mapping("multiagent"):
+        _read_multiagent(multiagent, definition)
+    return definition
+
+
+def is_whole_agent(node: Mapping) -> bool:
+    """Whether `{type: agent, id}` comes with the agent's definition, as in a session's response."""
+    return node.has("name", "model") and node.has(*AGENT_KEYS)
+
+
+def _read_multiagent(fields: Fields, owner: AgentDefinition) -> None:
+    owner.multiagent = fields.choice("type", MULTIAGENT_KEYS)
+    if owner.multiagent is None:
+        return
+    fields.check_keys(MULTIAGENT_KEYS[owner.multiagent])
+    if owner.multiagent == "coordinator":
+        if not _read_roster(fields, "agents", owner):
+            fields.error("agents", "A coordinator needs at least one entry in `agents`.")
+        return
+    for key in ("subagents", "workflows"):
+        member = fields.mapping(key)
+        if not _is_enabled(member):
+            continue
+        has_inline = _is_enabled(member and member.mapping("inline_agents"))
+        if has_inline:
+            owner.agent = replace(owner.agent, has_inline_agents=True)
+        if member:
+            member.check_keys(MEMBER_KEYS)
+            if not _read_roster(member, "predefined_agents", owner) and not has_inline:
+                member.error(None, f"Without inline agents, `{key}` needs `predefined_agents`.")
+
+
+def _is_enabled(member: Fields | None) -> bool:
+    """A member that is left out is enabled."""
+    if member is None or member.choice("type", ("enabled", "disabled")) != "disabled":
+        return True
+    for key in filter(member.node.get, MEMBER_KEYS[1:]):
+        member.error(key, f"`{key}` has no effect under `type: disabled`. Remove it.")
+    return False
+
+
+def _read_roster(fields: Fields, key: str, owner: AgentDefinition) -> bool:
+    """Returns whether the list has entries."""
+    items = fields.items(key, MAX_ROSTER) or []
+    seen: set[str] = set()
+    for item in items:
+        name = _read_entry(item, fields, key, owner)
+        if name in seen:
+            fields.report.error(item.line, f"{quote(name)} is in `{key}` twice. Keep one.")
+        elif name:
+            seen.add(name)
+    return bool(items)
+
+
+def _read_entry(item: Node, parent: Fields, key: str, owner: AgentDefinition) -> str | None:
+    """Add an entry to its owner, and return what tells it apart from the others."""
+    label = f"an entry of `{key}`"
+    entry: Reference | AgentDefinition | None
+    if not isinstance(item, Mapping):
+        entry = read_reference(item, label, parent.report)
+    else:
+        fields = Fields(item, label, parent.report)
+        kind = fields.choice("type", ("agent", "self", *(("advisor",) if key == "agents" else ())))
+        if kind == "self":
+            owner.agent = replace(owner.agent, delegates_to_self=True)
+        if kind != "agent":
+            return kind
+        if is_whole_agent(item):
+            entry = define_agent(fields)
+        else:
+            fields.check_keys(REFERENCE_KEYS)
+            entry = read_long_reference(fields)
+    if entry is None:
+        return None
+    name = entry.target if isinstance(entry, Reference) else entry.agent.id
+    if name and name == owner.agent.id:  # the API resolves `self` to this
+        owner.agent = replace(owner.agent, delegates_to_self=True)
+        return "self"
+    owner.roster.append(entry)
+    return name

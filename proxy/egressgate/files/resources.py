@@ -1,0 +1,176 @@
+"""One file of any kind, as the resources that it defines."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from egressgate.files.agent_definition import AgentDefinition, define_agent
+from egressgate.files.document import (
+    TERRAFORM,
+    Mapping,
+    Node,
+    is_markdown,
+    is_terraform,
+    parse_documents,
+)
+from egressgate.files.environment import NO_ENVIRONMENT, define_environment, members
+from egressgate.files.fields import Fields
+from egressgate.files.kinds import (
+    LISTS,
+    Kind,
+    is_foreign,
+    kind_by_keys,
+    kind_by_path,
+    named_kind,
+    with_article,
+)
+from egressgate.files.problems import InvalidFile, Report, UnreadableFile
+from egressgate.files.session import SessionDefinition, define_session
+from egressgate.files.text import read_text
+from egressgate.files.vault import Vault, read_vault
+from egressgate.rules.address import AddressRules
+from egressgate.rules.environment import Environment
+
+# A file that holds none of these words is not worth parsing, unless its path says so.
+_OUR_WORDS = re.compile(
+    r"networking|allowed_hosts|self_hosted|cloud|limited|unrestricted|environment_id|agent|model"
+    r"|mcp_servers|secret_name"
+)
+_SECRETS = re.compile(r"secret_(?:name|value)|access_token|static_bearer")
+
+
+@dataclass(eq=False)
+class Resource:
+    kind: Kind
+    definition: Environment | AgentDefinition | SessionDefinition | Vault
+    report: Report
+    """Its own problems, as opposed to those of its file's syntax."""
+    line: int | None = None
+    name: str | None = None
+    id: str | None = None
+
+
+@dataclass(eq=False)
+class ResourceFile:
+    path: Path
+    report: Report
+    resources: list[Resource] = field(default_factory=list)
+    is_unreadable: bool = False
+
+    @property
+    def reports(self) -> list[Report]:
+        return [self.report, *(resource.report for resource in self.resources)]
+
+
+def read_resources(path: Path, locked: Kind | None, default: Kind | None) -> ResourceFile:
+    """Read a file without raising. `locked` is its kind according to a lock file.
+
+    With no `default` kind, the file was merely found in a folder. Unless something marks it as
+    ours, it then has no resources and no errors.
+    """
+    file = ResourceFile(path, Report(str(path)))
+    hint = kind_by_path(path) or locked
+    try:
+        if is_terraform(path):
+            raise file.report.fatal(None, TERRAFORM)
+        _Reader(file, read_text(path, file.report), hint, default).read()
+    except InvalidFile as invalid:
+        file.is_unreadable = isinstance(invalid, UnreadableFile)
+        if default is None and hint in (None, "other"):
+            file = ResourceFile(path, Report(str(path)))
+            file.report.note(invalid.problems[0].line, "Skipped, as it cannot be read or parsed.")
+    return file
+
+
+class _Reader:
+    def __init__(self, file: ResourceFile, text: str, hint: Kind | None, default: Kind | None):
+        self._file = file
+        self._text = text
+        self._hint = hint
+        self._default = default
+        self._has_secrets = bool(_SECRETS.search(text))
+
+    def read(self) -> None:
+        if self._default is None and not self._is_worth_parsing():
+            return
+        file, syntax = self._file, Report(self._file.report.file)
+        try:
+            roots = parse_documents(self._text, syntax, is_markdown=is_markdown(file.path))
+        except InvalidFile:
+            # The parser's messages quote the file, and the vault reader's do not.
+            if self._hint == "vault" or self._has_secrets:
+                self._read_vault()
+                return
+            file.report.extend(syntax.problems)
+            raise
+        nodes = [x for root in roots for x in members(root, syntax, tuple(LISTS))]
+        kinds = [self._kind(node, LISTS.get(key) or self._hint) for key, node in nodes]
+        if "vault" in kinds:
+            self._read_vault()
+            return
+        for (_, node), kind in zip(nodes, kinds, strict=True):
+            if kind != "other":
+                self._define(node, kind, file.path.stem if len(nodes) == 1 else None)
+        if file.resources or self._default:
+            file.report.extend(syntax.problems)
+        if self._default and not nodes:
+            wanted = self._hint or self._default
+            empty = NO_ENVIRONMENT if wanted == "environment" else "The file defines nothing."
+            file.report.error(None, empty)
+        elif self._default and not file.resources:
+            file.report.note(None, "Skipped, as nothing in it concerns the network.")
+
+    def _is_worth_parsing(self) -> bool:
+        if is_markdown(self._file.path) and not self._text.lstrip().startswith("---"):
+            return False  # a README, or AGENTS.md
+        return self._hint not in (None, "other") or bool(_OUR_WORDS.search(self._text))
+
+    def _kind(self, node: Node, hint: Kind | None) -> Kind:
+        if not isinstance(node, Mapping):
+            return (hint or self._default) if self._default else "other"
+        if self._default is None and is_foreign(node):
+            return "other"
+        by_keys = kind_by_keys(node)
+        kind = named_kind(node.text("type")) or self._settle(node, hint, by_keys)
+        if kind == "vault" and not (self._has_secrets or (self._default and by_keys)):
+            return "other"  # a vault as the API has it, whose credentials are kept elsewhere
+        return kind
+
+    def _settle(self, node: Mapping, hint: Kind | None, by_keys: Kind | None) -> Kind:
+        """Checking a file as what it plainly is not would pass over all its rules."""
+        if not (hint and by_keys) or {hint, by_keys} <= {"session", "deployment"}:
+            return hint or by_keys or self._default or "other"
+        if hint == "other" and not self._default:
+            return hint
+        if (
+            hint != by_keys
+            and by_keys != "vault"
+            and hint in ("agent", "environment", "deployment")
+        ):
+            self._file.report.warn(
+                node.line,
+                f"This is checked as {with_article(by_keys)}, but by its place or name `ant apply` "
+                f"would take it for {with_article(hint)}. Add `type: {by_keys}`.",
+            )
+        return by_keys if by_keys != "vault" or self._has_secrets else hint
+
+    def _define(self, node: Node, kind: Kind, default_name: str | None) -> None:
+        report = Report(self._file.report.file)
+        definition: Environment | AgentDefinition | SessionDefinition
+        if kind == "environment":
+            definition, _, problems = define_environment(node, report.file, AddressRules())
+            report.extend(problems)
+        elif not (fields := Fields.of(node, with_article(kind), self._file.report)):
+            return
+        elif kind == "session" or kind == "deployment":
+            definition = define_session(fields, kind)
+        else:
+            definition = define_agent(fields, default_name)
+        resource = Resource(kind, definition, report, node.line)
+        if isinstance(node, Mapping):
+            resource.name, resource.id = node.text("name") or node.text("title"), node.text("id")
+        self._file.resources.append(resource)
+
+    def _read_vault(self) -> None:
+        vault = read_vault(self._file.path, self._file.report, with_secrets=False)
+        self._file.resources.append(Resource("vault", vault, Report(vault.file)))
