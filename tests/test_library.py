@@ -9,7 +9,9 @@ import egressgate
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["docs/library.md", "proxy/egressgate/__init__.py"])
+@pytest.mark.parametrize(
+    "page", ["docs/library.md", "docs/webtools.md", "proxy/egressgate/__init__.py"]
+)
 def test_the_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     text = Path(page).read_text().replace("```", "").replace('"""', "")
