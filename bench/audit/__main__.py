@@ -17,15 +17,11 @@ from time import monotonic
 
 from bench.arguments import count
 from bench.audit.log import SyntheticLog
+from bench.audit.peak import PEAK
 from bench.errors import WrongAnswer, exit_status
 from bench.process import find_program
 
 _LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
-# A child's peak starts at its parent's size, so a small parent of its own measures it.
-_PEAK = """import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(status)"""
 _JQ = 'select(.event == "decision") | [.host, .decision] | @tsv'
 
 
@@ -37,7 +33,7 @@ def _seconds(command: list[str]) -> float:
 
 
 def _peak_mib(log: SyntheticLog, batches: Iterable[bytes]) -> float:
-    command = [sys.executable, "-c", _PEAK, find_program("egressgate"), "audit", "--format=json"]
+    command = [sys.executable, "-c", PEAK, find_program("egressgate"), "audit", "--format=json"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin
         assert process.stdout

@@ -44,6 +44,12 @@ def test_a_row_is_a_host_and_refused_ones_come_first(audit, log):
         "first_seen": at(1),
         "last_seen": at(9),
         "sandboxes": ["192.0.2.1", "job-1"],
+        "via": ["sandbox"],
+        "refused_via": [],
+        "kinds": [],
+        "udp_ports": [],
+        "lookups": 0,
+        "credentials": [],
     }
 
 

@@ -9,12 +9,14 @@ from itertools import groupby
 from msgspec import Struct
 
 from egressgate.audit.rows import Row, domain_of, host_of
+from egressgate.audit.session import SessionFacts
 from egressgate.audit.times import stamp
-from egressgate.audit.traffic import Tally
+from egressgate.audit.traffic import SANDBOX, Tally
 from egressgate.log.reader import PolicyChange
 from egressgate.log.terminal import format_size
 from egressgate.rules.address import AddressRules
 from egressgate.rules.host import is_address
+from egressgate.rules.pattern import Pattern, PatternSet
 from egressgate.words import count, some
 
 MANY_SUBDOMAINS = 10
@@ -27,6 +29,8 @@ TITLES = {
     "random_subdomains": "Random-looking subdomains",
     "large_upload": "Upload far larger than download",
     "bare_address": "Bare IP address",
+    "unshown_url": "URL that the model was not shown",
+    "empty_search": "Searches that returned nothing",
     "unused_rule": "Rule never used",
 }
 
@@ -54,13 +58,23 @@ def find(tallies: list[Tally], rows: list[Row]) -> Iterator[Finding]:
             yield Finding("bare_address", row.name, f"{outcome}{_sent_by(row.sandboxes)}")
 
 
+def empty_searches(facts: SessionFacts) -> Iterator[Finding]:
+    if facts.empty_searches:
+        share = f"{facts.empty_searches:,} of {facts.searches:,}"
+        yield Finding("empty_search", "web_search", f"{share}; refused results are left out unseen")
+
+
 def unused_rules(policies: Iterable[PolicyChange], tallies: list[Tally]) -> Iterator[Finding]:
     tallies = [x for x in tallies if x.attempts]
     used = {x.rule for x in tallies if x.reason == "allowed_host"}
+    # Events name no rule, but the web tools and MCP need their hosts listed too.
+    others = {host_of(x.host) for x in tallies if x.via != SANDBOX and x.result == "allowed"}
     used_packages = any(x.reason == "package_manager" for x in tallies)
     for change in policies:
         block = change.networking
-        unused = [rule for rule in block.allowed_hosts or () if rule not in used]
+        listed = PatternSet(map(Pattern, block.allowed_hosts or ()))
+        needed = used | {listed.match(host) for host in others if host}
+        unused = [rule for rule in block.allowed_hosts or () if rule not in needed]
         if block.allow_package_managers and not used_packages:
             unused.append("allow_package_managers")
         evidence = f"it is in {change.environment or 'the policy'}, and admitted no attempt"
@@ -88,11 +102,13 @@ def _is_random(word: str) -> bool:
 
 def _refusals(tallies: list[Tally]) -> Iterator[Finding]:
     found: dict[tuple[str, str], list[Tally]] = defaultdict(list)
-    for tally in tallies:
+    for tally in (x for x in tallies if x.attempts):
         if tally.reason == "host_mismatch":
             found["host_mismatch", tally.host].append(tally)
-        elif tally.reason == "private_dest_ip" or (tally.attempts and is_private(tally.host)):
+        elif tally.reason == "private_dest_ip" or is_private(tally.host):
             found["private_address", tally.host].append(tally)
+        elif tally.reason == "url_not_in_prior_context":
+            found["unshown_url", tally.host].append(tally)
     for (kind, host), alike in found.items():
         first = min(alike, key=lambda x: x.first_seen)
         evidence = count(sum(x.attempts for x in alike), "attempt")
@@ -103,7 +119,8 @@ def _refusals(tallies: list[Tally]) -> Iterator[Finding]:
         if addresses := sorted({x.address for x in alike if x.address} - {host}):
             evidence += f", resolving to {some(addresses)}"
         evidence += _sent_by(sorted({x.sandbox for x in alike if x.sandbox}))
-        evidence += f"; the first is {first.id} at {stamp(first.first_seen)}"
+        if first.id and (time := stamp(first.first_seen)):
+            evidence += f"; the first is {first.id} at {time}"
         yield Finding(kind, host, evidence)
 
 

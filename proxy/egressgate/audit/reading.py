@@ -72,6 +72,6 @@ def _sum_up(path: Path, file: object, start: int, stop: int) -> tuple[Part, int]
         source.skip(start, 0)
         while (entries := source.read(stop)) is not None:
             part.add(entries)
-            if part.damage.places or len(part.left_over) > MAX_OPEN:
+            if part.damage.places or len(part.left_over) + len(part.with_credentials) > MAX_OPEN:
                 return None
     return part, source.lines

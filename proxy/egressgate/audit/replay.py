@@ -1,16 +1,35 @@
-"""The same attempts, judged by another policy."""
+"""The same attempts, judged by other rules."""
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec import Struct
 
 from egressgate.audit.rows import host_of
-from egressgate.audit.traffic import Tally
+from egressgate.audit.traffic import SANDBOX, Ruling, Tally
+from egressgate.rules.agent import Agent
+from egressgate.rules.host import Host, format_authority
 from egressgate.rules.policy import Policy
+from egressgate.rules.prior_context import UNLISTED_THREAD
+from egressgate.rules.thread import Thread
+from egressgate.rules.web import WebRules, WebVerdict
 
 # The other reasons are not the environment's doing, so no environment changes them.
-BY_ENVIRONMENT = frozenset({"allowed_host", "package_manager", "unrestricted", "host_not_allowed"})
+_BY_ENVIRONMENT = {"allowed_host", "package_manager", "unrestricted", "host_not_allowed"}
+
+
+@dataclass(frozen=True)
+class OtherRules:
+    """What is not given is taken to be as it was."""
+
+    policy: Policy | None = None
+    agent: Agent | None = None
+
+    @cached_property
+    def web(self) -> WebRules:
+        return WebRules(self.policy.networking if self.policy else None)
 
 
 class Change(Struct):
@@ -20,6 +39,7 @@ class Change(Struct):
     now: str
     reason: str
     rule: str | None
+    via: str
 
 
 class Replay(Struct):
@@ -28,22 +48,24 @@ class Replay(Struct):
     """How many attempts the other policy leaves refused, or refuses anew."""
 
 
-def replay(tallies: Iterable[Tally], policy: Policy) -> Replay:
-    """What the blocklist refused stays refused, unless the other policy has a blocklist too."""
-    changed: Counter[tuple[str, bool, str, str | None]] = Counter()
+def is_by_environment(tally: Tally) -> bool:
+    """Whether listing the host decides it. No list lets UDP through."""
+    return tally.kind != "udp" and (tally.detail or tally.reason) in _BY_ENVIRONMENT
+
+
+def ruling_of(verdict: WebVerdict) -> Ruling:
+    return Ruling(verdict.allowed, verdict.reason, verdict.rule)
+
+
+def replay(tallies: Iterable[Tally], other: OtherRules) -> Replay:
+    changed: Counter[tuple[str, str, Ruling]] = Counter()
     denied = 0
     for tally in tallies:
         is_allowed = tally.result == "allowed"
-        may_change = tally.reason in BY_ENVIRONMENT or (
-            tally.reason == "blocklisted" and policy.blocklist
-        )
-        if may_change and tally.attempts and (host := host_of(tally.host)):
-            verdict = policy.judge(host)
-            if verdict.allowed and not is_allowed and policy.addresses.always_refuses(host):
-                pass  # listing a private address does not open it
-            elif verdict.allowed != is_allowed:
-                is_allowed = verdict.allowed
-                changed[host, is_allowed, verdict.reason, verdict.rule] += tally.attempts
+        ruling = tally.replayed or _judge_logged(tally, other)
+        if ruling and tally.attempts and ruling.allowed != is_allowed:
+            is_allowed = ruling.allowed
+            changed[host_of(tally.host) or tally.host, tally.via, ruling] += tally.attempts
         denied += 0 if is_allowed else tally.attempts
     changes = [
         Change(
@@ -53,7 +75,35 @@ def replay(tallies: Iterable[Tally], policy: Policy) -> Replay:
             "allow" if allowed else "deny",
             reason,
             rule,
+            via,
         )
-        for (host, allowed, reason, rule), attempts in changed.items()
+        for (host, via, (allowed, reason, rule)), attempts in changed.items()
     ]
     return Replay(sorted(changes, key=lambda x: (x.now == "allow", -x.attempts, x.host)), denied)
+
+
+def _judge_logged(tally: Tally, other: OtherRules) -> Ruling | None:
+    """None leaves the verdict as it was."""
+    if (host := host_of(tally.host)) is None:
+        return None
+    if tally.via == SANDBOX:
+        return _judge_sandbox(tally, host, other.policy) if other.policy else None
+    if not is_by_environment(tally) or (tally.result != "allowed" and not other.policy):
+        return None
+    url = format_authority(host, None)
+    if tally.via == "mcp":
+        return ruling_of(other.web.mcp(url))
+    if tally.via == "web_fetch" and other.agent:
+        return ruling_of(other.web.fetch(Thread((other.agent,)), url))
+    # An agent's search lists may hold paths, which the log does not.
+    return ruling_of(other.web.search(UNLISTED_THREAD, url))
+
+
+def _judge_sandbox(tally: Tally, host: Host, policy: Policy) -> Ruling | None:
+    """What the blocklist refused stays refused, unless the other policy has a blocklist too."""
+    if not (is_by_environment(tally) or (tally.reason == "blocklisted" and policy.blocklist)):
+        return None
+    verdict = policy.judge(host)
+    if verdict.allowed and policy.addresses.always_refuses(host):
+        return None  # listing a private address does not open it
+    return Ruling(verdict.allowed, verdict.reason, verdict.rule)

@@ -26,6 +26,12 @@ class Row(Struct, gc=False):
     first_seen: str
     last_seen: str
     sandboxes: list[str]
+    via: list[str]
+    refused_via: list[str]
+    kinds: list[str]
+    udp_ports: list[int]
+    lookups: int
+    credentials: list[str]
 
     @property
     def refused(self) -> int:
@@ -51,6 +57,7 @@ GROUPINGS: dict[str, Callable[[Tally], str]] = {
     "sandbox": lambda tally: tally.sandbox or "(unknown)",
     "rule": lambda tally: tally.rule or f"({tally.reason or 'unknown'})",
     "domain": lambda tally: domain_of(tally.host),
+    "via": lambda tally: tally.via,
 }
 
 
@@ -69,14 +76,17 @@ def make_rows(tallies: Iterable[Tally], by: str) -> list[Row]:
 
 def make_row(name: str, tallies: list[Tally]) -> Row:
     attempts = {"allowed": 0, "denied": 0, "would_deny": 0}
-    bytes_up = bytes_down = 0
+    bytes_up = bytes_down = lookups = 0
     for tally in tallies:
         attempts[tally.result] += tally.attempts
+        lookups += tally.lookups
         bytes_up += tally.bytes_up
         bytes_down += tally.bytes_down
     reasons = [*{x.reason for x in tallies if x.reason}]
     if len(reasons) > 1:
-        refusals_first = sorted(tallies, key=lambda x: (x.result == "allowed", -x.attempts))
+        refusals_first = sorted(
+            tallies, key=lambda x: (x.result == "allowed", -x.attempts, x.reason or "")
+        )
         reasons = list(dict.fromkeys(x.reason for x in refusals_first if x.reason))
     return Row(
         name=name,
@@ -86,10 +96,16 @@ def make_row(name: str, tallies: list[Tally]) -> Row:
         reasons=reasons,
         rules=sorted({x.rule for x in tallies if x.rule}),
         hosts=sorted({x.host for x in tallies}),
-        ports=sorted({x.port for x in tallies if x.port}),
+        ports=sorted({x.port for x in tallies if x.port and x.kind != "udp"}),
         bytes_up=bytes_up,
         bytes_down=bytes_down,
         first_seen=stamp(min([x.first_seen for x in tallies])) if tallies else "",
         last_seen=stamp(max([x.last_seen for x in tallies])) if tallies else "",
         sandboxes=sorted({x.sandbox for x in tallies if x.sandbox}),
+        via=sorted({x.via for x in tallies}),
+        refused_via=sorted({x.via for x in tallies if x.result != "allowed"}),
+        kinds=sorted({x.kind for x in tallies if x.kind}),
+        udp_ports=sorted({x.port for x in tallies if x.port and x.kind == "udp"}),
+        lookups=lookups,
+        credentials=sorted({name for x in tallies for name in x.credentials}),
     )

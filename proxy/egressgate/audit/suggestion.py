@@ -7,11 +7,11 @@ from itertools import takewhile
 from msgspec import Struct
 
 from egressgate.audit.findings import is_private, looks_random
-from egressgate.audit.replay import BY_ENVIRONMENT
+from egressgate.audit.replay import is_by_environment
 from egressgate.audit.rows import domain_of, host_of, make_row
-from egressgate.audit.traffic import NO_HOST, Tally
+from egressgate.audit.traffic import NO_HOST, SANDBOX, Tally
 from egressgate.rules.environment import Networking
-from egressgate.rules.host import Host, is_address
+from egressgate.rules.host import Host, format_authority, is_address
 from egressgate.rules.pattern import Pattern, PatternSet
 from egressgate.rules.suffixes import holds_shared, is_shared
 from egressgate.words import count, some
@@ -55,18 +55,21 @@ def suggest(
 
     entries, left_out = [], []
     for name, alike in by_host.items():
-        host, wanted = Host(name), [x for x in alike if x.reason in BY_ENVIRONMENT]
+        host, wanted = Host(name), [x for x in alike if is_by_environment(x)]
         if objection := _objection(name, alike, blocklist) or (None if wanted else _only(alike)):
             left_out.append(Entry(name, sum(x.attempts for x in alike), objection))
-        elif not covered.match(host):
-            entries.append(Entry(host, sum(x.attempts for x in wanted), _note(host, wanted)))
+        elif not (covered.match(host) and all(x.via == SANDBOX for x in wanted)):
+            note = ", ".join([_note(host, wanted), *_other_protocols(alike)])
+            entries.append(Entry(host, sum(x.attempts for x in wanted), note))
     entries.sort(key=lambda x: x.host.split(".")[::-1])
 
     hosts = tuple(Pattern(x.host) for x in entries)
     networking = Networking(
         "limited", hosts, switches.allow_package_managers, switches.allow_mcp_servers
     )
-    offers = [*_wildcards(hosts, left_out), *_package_managers(hosts, package_hosts)]
+    # The package-manager switch opens nothing to the web tools.
+    replaceable = [host for host in hosts if all(x.via == SANDBOX for x in by_host[host])]
+    offers = [*_wildcards(hosts, left_out), *_package_managers(replaceable, package_hosts)]
     return Suggestion(networking, entries, offers, sorted(left_out, key=lambda x: x.host))
 
 
@@ -84,15 +87,30 @@ def _objection(name: str, tallies: list[Tally], blocklist: PatternSet) -> str | 
 
 
 def _only(tallies: list[Tally]) -> str:
-    return f"it was refused only as {some(make_row('', tallies).reasons)}"
+    reasons = some(make_row("", tallies).reasons)
+    return ", ".join([f"it was refused only as {reasons}", *_other_protocols(tallies)])
+
+
+def _other_protocols(tallies: list[Tally]) -> Iterator[str]:
+    """What listing the host does not let through."""
+    refused = [x for x in tallies if x.kind == "tcp" and x.reason == "protocol_not_allowed"]
+    if targets := sorted({format_authority(x.host, x.port) for x in refused if x.port}):
+        yield f"needs --allow-tcp {some(targets)}"
+    if any(x.kind == "udp" for x in tallies):
+        yield "no rule lets its UDP through"
 
 
 def _note(host: Host, tallies: list[Tally]) -> str:
     attempts = sum(x.attempts for x in tallies)
     denied = sum(x.attempts for x in tallies if x.result == "denied")
+    paths = sorted({x.via for x in tallies})
+    credentials = sorted({name for x in tallies for name in x.credentials})
     notes = [
         count(attempts, "attempt"),
         f"{denied:,} refused" if denied else None,
+        "only looked up" if all(x.kind == "dns" for x in tallies) else None,
+        f"via {some(paths)}" if paths != [SANDBOX] else None,
+        f"with {some(credentials)}" if credentials else None,
         "never resolved" if sum(x.unresolved for x in tallies) >= attempts else None,
         "a bare address" if is_address(host) else None,
         "looks random" if looks_random(host) else None,

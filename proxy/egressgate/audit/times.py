@@ -2,9 +2,15 @@
 
 from datetime import UTC, datetime
 
+# The first and last time of what has none. Any real time takes their place in `min` and `max`.
+NO_FIRST = datetime.max.replace(tzinfo=UTC)
+NO_LAST = datetime.min.replace(tzinfo=UTC)
+
 
 def stamp(time: datetime) -> str:
     """As the proxy writes it: in UTC, to the millisecond."""
+    if time is NO_FIRST or time is NO_LAST:
+        return ""
     try:
         time = time.astimezone(UTC)
     except OverflowError:  # an offset can push the first or last day off the calendar

@@ -1,21 +1,31 @@
 """Adding up records in one pass. Memory follows the kinds of attempt, not their number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from egressgate.audit.ids import IdLedger
+from egressgate.audit.times import NO_FIRST
 from egressgate.log.reader import Close, Damage, Decision, Entry, PolicyChange
 
 NO_HOST = "(no host)"
+SANDBOX = "sandbox"
+PATHS = (SANDBOX, "web_fetch", "web_search", "mcp")
 MAX_OPEN = 200_000  # connections whose close is awaited; past it, the oldest are given up
 MAX_POLICY_CHANGES = 1000
 
 type Result = Literal["allowed", "denied", "would_deny"]
 type Attempts = list[tuple[Tally, datetime]]
+
+
+class Ruling(NamedTuple):
+    allowed: bool
+    reason: str
+    rule: str | None = None
 
 
 class Tally(Struct, gc=False):
@@ -30,7 +40,15 @@ class Tally(Struct, gc=False):
     port: int | None = None
     sandbox: str | None = None
     """Its name, or else its address."""
+    via: str = SANDBOX
+    kind: str | None = None
+    detail: str | None = None
+    """For a web tool's refusal, which of its rules refused."""
+    replayed: Ruling | None = None
+    """For a session's events, what the other rules say, if they can tell."""
     attempts: int = 0
+    lookups: int = 0
+    credentials: frozenset[str] = frozenset()
     unresolved: int = 0
     bytes_up: int = 0
     bytes_down: int = 0
@@ -41,6 +59,7 @@ class Tally(Struct, gc=False):
 
     def take_in(self, other: "Tally") -> None:
         self.attempts += other.attempts
+        self.credentials |= other.credentials
         self.unresolved += other.unresolved
         self.bytes_up += other.bytes_up
         self.bytes_down += other.bytes_down
@@ -50,7 +69,10 @@ class Tally(Struct, gc=False):
 
 
 class Traffic:
-    """An *attempt* is a decision without a parent, or a refusal with one."""
+    """An *attempt* is a decision without a parent, or a refusal with one.
+
+    A lookup is one only if its sandbox made no connection to that name which fared as badly.
+    """
 
     def __init__(
         self,
@@ -58,6 +80,7 @@ class Traffic:
         until: datetime | None = None,
         on_attempts: Callable[[Attempts], None] | None = None,
     ) -> None:
+        self.has_log = True
         self.records = 0
         self.damage = Damage()
         self.ids = IdLedger()
@@ -75,7 +98,30 @@ class Traffic:
 
     @property
     def tallies(self) -> list[Tally]:
-        return [x for x in self._tallies.values() if x.attempts or x.bytes_up or x.bytes_down]
+        tallies = [
+            x
+            for x in self._tallies.values()
+            if x.attempts or x.bytes_up or x.bytes_down or x.credentials
+        ]
+        return _fold_lookups(tallies) if any(x.kind == "dns" for x in tallies) else tallies
+
+    def add_attempts(self, attempts: Iterable[Tally]) -> None:
+        """Add those that are not from a log, each as a tally of one."""
+        counted: Attempts = []
+        for x in attempts:
+            is_dated = x.first_seen is not NO_FIRST
+            if not is_dated or self.covers(x.first_seen):
+                key = x.via, x.host, x.port, x.result, x.reason, x.replayed
+                tally = self._tallies.setdefault(key, x)
+                if tally is not x:
+                    tally.take_in(x)
+                if is_dated and self._on_attempts:
+                    counted.append((tally, x.first_seen))
+        if counted and self._on_attempts:
+            self._on_attempts(counted)
+
+    def covers(self, time: datetime) -> bool:
+        return not ((self._since and time < self._since) or (self._until and time >= self._until))
 
     def add(self, entries: list[Entry]) -> None:
         self.records += len(entries)
@@ -99,6 +145,8 @@ class Traffic:
         self.ids.take_in(part.ids)
         for tally, parent in part.in_earlier_tunnels:
             tally.tunnel = self._open[parent].host if parent in self._open else None
+        for record in part.with_credentials:
+            self._credit(record)
         self._count(part.left_over)
         ours = {id(part._uncounted): self._uncounted}
         for key, new in part._tallies.items():
@@ -117,6 +165,8 @@ class Traffic:
         attempts: Attempts | None = [] if self._on_attempts else None
         for x in entries:  # the hot loop: a call here would cost a fifth of the whole command
             if type(x) is Close:
+                if x.credentials:
+                    self._credit(x)
                 tally = awaited.pop(x.id, None)
                 if tally is None:
                     tally = uncounted if x.parent else self._carried_over(x)
@@ -127,9 +177,12 @@ class Traffic:
             elif type(x) is Decision:
                 if x.parent and _result_of(x) != "denied":
                     awaited[x.id] = uncounted  # its tunnel's close has these bytes
+                    if x.credentials:
+                        self._credit(x)
                     continue
                 sandbox = x.sandbox or x.client
-                key = x.host, x.port, x.decision, x.enforced, x.reason, x.rule, sandbox
+                kind = (x.via, x.detail) if x.via else x.kind
+                key = x.host, x.port, x.decision, x.enforced, x.reason, x.rule, sandbox, kind
                 tally = tallies.get(key)
                 if tally is None:
                     tally = tallies[key] = self._first_of(x)
@@ -138,8 +191,10 @@ class Traffic:
                     tally.last_seen = x.ts
                 elif x.ts < tally.first_seen:
                     tally.first_seen, tally.id = x.ts, x.id
-                if tally.result != "denied":
+                if tally.result != "denied" and kind != "dns":
                     awaited[x.id] = tally
+                    if x.credentials:
+                        self._credit(x)
                 if attempts is not None:
                     attempts.append((tally, x.ts))
             else:
@@ -156,7 +211,7 @@ class Traffic:
                 earlier.pop(x.id, None)
             elif isinstance(x, PolicyChange):
                 self._note_policy(x)
-            elif not x.parent and (x.decision == "allow" or not x.enforced):
+            elif not x.parent and x.kind != "dns" and _result_of(x) != "denied":
                 earlier[x.id] = x
         if len(earlier) > MAX_OPEN:
             self._open_earlier = dict(islice(earlier.items(), MAX_OPEN // 2, None))
@@ -173,6 +228,9 @@ class Traffic:
             rule=decision.rule,
             port=decision.port,
             sandbox=decision.sandbox or decision.client,
+            via=decision.via or SANDBOX,
+            kind=decision.kind,
+            detail=decision.detail if decision.via else None,
             id=decision.id,
             address=decision.address,
             tunnel=tunnel.host if tunnel else None,
@@ -180,14 +238,26 @@ class Traffic:
 
     def _carried_over(self, close: Close) -> Tally:
         """For the bytes of a connection that was decided before the log, or the period, begins."""
-        new = Tally(close.host or NO_HOST, close.ts, close.ts)
-        if decision := self._open_earlier.pop(close.id, None):
+        return self._without_attempts(close, self._open_earlier.pop(close.id, None))
+
+    def _credit(self, record: Decision | Close) -> None:
+        """Note a request's credentials, on its tunnel if it is in one."""
+        attempt = record.parent or record.id
+        tally = self._open.get(attempt) or self._without_attempts(
+            record, self._open_earlier.get(attempt)
+        )
+        if tally is not self._uncounted:
+            tally.credentials = tally.credentials.union(record.credentials or ())
+
+    def _without_attempts(self, record: Decision | Close, decision: Decision | None) -> Tally:
+        new = Tally(record.host or NO_HOST, record.ts, record.ts)
+        if decision:
             new.reason, new.rule, new.port = decision.reason, decision.rule, decision.port
-            new.sandbox = decision.sandbox or decision.client
-        key = new.host, new.port, new.reason, new.rule, new.sandbox
+            new.sandbox, new.via = decision.sandbox or decision.client, decision.via or SANDBOX
+        key = new.host, new.port, new.reason, new.rule, new.sandbox, new.via
         tally = self._tallies.setdefault(key, new)
-        tally.first_seen = min(tally.first_seen, close.ts)
-        tally.last_seen = max(tally.last_seen, close.ts)
+        tally.first_seen = min(tally.first_seen, record.ts)
+        tally.last_seen = max(tally.last_seen, record.ts)
         return tally
 
     def _note_policy(self, change: PolicyChange) -> None:
@@ -209,6 +279,7 @@ class Part(Traffic):
         super().__init__()
         self.left_over: list[Entry] = []
         self.in_earlier_tunnels: list[tuple[Tally, str]] = []
+        self.with_credentials: list[Decision | Close] = []
 
     def _first_of(self, decision: Decision) -> Tally:
         tally = super()._first_of(decision)
@@ -220,8 +291,26 @@ class Part(Traffic):
         self.left_over.append(close)
         return self._uncounted
 
+    def _without_attempts(self, record: Decision | Close, decision: Decision | None) -> Tally:
+        self.with_credentials.append(record)
+        return self._uncounted
+
     def _note_policy(self, change: PolicyChange) -> None:
         self.left_over.append(change)
+
+
+def _fold_lookups(tallies: list[Tally]) -> list[Tally]:
+    severity = ("allowed", "would_deny", "denied").index
+    worst: dict[tuple[str, str | None], int] = {}
+    for x in tallies:
+        if x.kind != "dns" and x.via == SANDBOX and x.attempts:
+            worst[x.host, x.sandbox] = max(worst.get((x.host, x.sandbox), 0), severity(x.result))
+
+    def fold(x: Tally) -> Tally:
+        is_followed = worst.get((x.host, x.sandbox), -1) >= severity(x.result)
+        return replace(x, lookups=x.attempts, attempts=0 if is_followed else x.attempts)
+
+    return [fold(x) if x.kind == "dns" else x for x in tallies]
 
 
 def _result_of(decision: Decision) -> Result:

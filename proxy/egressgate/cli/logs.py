@@ -97,13 +97,14 @@ def read_into(traffic: Traffic, paths: list[Path]) -> None:
 def require_records(traffic: Traffic) -> None:
     """Input that is all unreadable must not pass for a log in which nothing was refused."""
     if not traffic.records and (traffic.damage.other_lines or traffic.damage.bad_lines):
-        echo_integrity(traffic)
+        echo_notes(integrity_notes(traffic))
         raise CannotRun(
             "There is no decision record in this input. "
-            "Give the proxy's log as it was written, one JSON object a line."
+            "Give the proxy's log as it was written, one JSON object a line. "
+            "A session's events go to `egressgate audit --events`."
         )
 
 
-def echo_integrity(traffic: Traffic) -> None:
-    for note in integrity_notes(traffic):
+def echo_notes(notes: list[str]) -> None:
+    for note in notes:
         click.echo(f"{click.style('warning:', 'yellow', bold=True)} {printable(note)}", err=True)

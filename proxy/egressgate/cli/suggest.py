@@ -7,9 +7,9 @@ import msgspec
 
 from egressgate.audit import suggestion
 from egressgate.audit.formats import block
-from egressgate.audit.report import Selection
+from egressgate.audit.report import Selection, integrity_notes
 from egressgate.audit.traffic import Traffic
-from egressgate.cli.logs import echo_integrity, log_options, log_paths, read_into
+from egressgate.cli.logs import echo_notes, log_options, log_paths, read_into
 from egressgate.cli.options import format_option, given, policy_options
 from egressgate.cli.output import echo_json
 from egressgate.files.environment import Definition
@@ -76,7 +76,7 @@ def suggest(
             click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
     else:
         click.echo(text, nl=False)
-    echo_integrity(traffic)
+    echo_notes(integrity_notes(traffic))
 
 
 def _as_json(result: suggestion.Suggestion, current: Networking | None) -> dict[str, object]:

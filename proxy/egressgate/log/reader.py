@@ -38,6 +38,10 @@ class Decision(Struct, tag_field="event", tag="decision", gc=False):
     sandbox: str | None = None
     parent: str | None = None
     address: str | None = None
+    kind: str | None = None
+    via: str | None = None
+    detail: str | None = None
+    credentials: tuple[str, ...] | None = None
 
 
 class Close(Struct, tag_field="event", tag="close", gc=False):
@@ -49,6 +53,7 @@ class Close(Struct, tag_field="event", tag="close", gc=False):
     bytes_down: _Bytes = 0
     error: str | None = None
     parent: str | None = None
+    credentials: tuple[str, ...] | None = None
 
 
 class Block(Struct):

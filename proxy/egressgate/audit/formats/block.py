@@ -1,4 +1,4 @@
-"""A suggestion as YAML, or as a diff. Only what it leaves out can be other than a parsed host."""
+"""A suggestion as YAML, or as a diff. Its notes, and what it leaves out, are the log's own text."""
 
 import textwrap
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ def _block(networking: Networking, notes: dict[str, str]) -> Iterator[str]:
             continue
         yield f"  {key}:"
         for host in sorted(value, key=lambda x: x.split(".")[::-1]):
-            yield f"    - {f'"{host}"':{width}}  # {notes[host]}"
+            yield f"    - {f'"{host}"':{width}}  # {printable(notes[host])}"
 
 
 def _comments(suggestion: Suggestion) -> Iterator[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ import msgspec
 
 from egressgate.audit.report import Report
 from egressgate.audit.rows import Row
+from egressgate.audit.session import ErrorRow
 from egressgate.files.problems import printable
 
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+@-])")
@@ -32,29 +34,60 @@ def render_json(report: Report) -> str:
     }
     if report.by != "host":
         document |= {"by": report.by, "groups": [_fields(row, report.by) for row in report.rows]}
+    if session := report.session:
+        document["session_errors"] = msgspec.to_builtins(report.errors)
+        document["events"] = {
+            "read": session.export.total,
+            "unreadable": session.export.unreadable,
+            "repeated": session.export.repeated,
+            "warnings": session.notes(),
+        }
     if report.replay:
         document["replay"] = msgspec.to_builtins(report.replay)
     # The standard encoder escapes all that a terminal could act on; msgspec's indents quickly.
-    return msgspec.json.format(json.dumps(document), indent=2) + "\n"
+    try:
+        return msgspec.json.format(json.dumps(document), indent=2) + "\n"
+    except msgspec.DecodeError:  # an event held half of a surrogate pair
+        return json.dumps(document, indent=2) + "\n"
 
 
 def render_csv(report: Report) -> str:
     names = list(_fields(report.total, report.by))
-    changes = {x.host: x.now for x in report.replay.changes} if report.replay else None
+    rows = [_fields(row, report.by) for row in report.rows]
+    if report.replay and report.by == "host":
+        names.append("now")
+        now: dict[str, set[str]] = defaultdict(set)
+        for change in report.replay.changes:
+            now[change.host].add(change.now)
+        rows = [row | {"now": sorted(now[row["host"]])} for row in rows]
+    if report.session:
+        names += ["error", "error_subject", "error_message", "error_count"]
+        rows += [_error_fields(error) for error in report.errors]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    has_replay = changes is not None and report.by == "host"
-    writer.writerow([*names, "now"] if has_replay else names)
-    for row in report.rows:
-        now = [(changes or {}).get(row.name, "")] if has_replay else []
-        writer.writerow([*map(_csv_cell, _fields(row, report.by).values()), *now])
+    writer.writerow(names)
+    writer.writerows([_csv_cell(row.get(name, "")) for name in names] for row in rows)
     return text.getvalue()
+
+
+def _error_fields(error: ErrorRow) -> dict[str, Any]:
+    return {
+        "host": error.host or "",
+        "first_seen": error.first_seen,
+        "last_seen": error.last_seen,
+        "error": error.type,
+        "error_subject": error.subject or "",
+        "error_message": error.message,
+        "error_count": error.count,
+    }
 
 
 def _fields(row: Row, by: str) -> dict[str, Any]:
     fields = msgspec.structs.asdict(row)
     if by == "host":
         del fields["hosts"]
+    elif by == "via":
+        del fields["via"]
     return {by: fields.pop("name"), **fields}
 
 

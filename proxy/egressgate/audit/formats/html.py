@@ -8,7 +8,7 @@ from time import gmtime, strftime
 import jinja2
 
 from egressgate.audit.formats import cells
-from egressgate.audit.report import Report, integrity_notes
+from egressgate.audit.report import Report
 from egressgate.audit.timeline import Timeline
 from egressgate.audit.times import stamp
 from egressgate.files.problems import printable
@@ -37,7 +37,7 @@ def render(report: Report, timeline: Timeline) -> str:
     return environment.from_string(page).render(
         report=report,
         cells=cells,
-        notes=integrity_notes(report.traffic),
+        notes=report.notes,
         chart=_chart(report, timeline),
         heaviest=moved[:_HEAVIEST],
         max_rows=MAX_ROWS,
@@ -48,6 +48,7 @@ def render(report: Report, timeline: Timeline) -> str:
 
 
 def _chart(report: Report, timeline: Timeline) -> dict[str, object] | None:
+    timeline.add_lookups(report.tallies)
     steps = timeline.steps()
     if not steps:
         return None

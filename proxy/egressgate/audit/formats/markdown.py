@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from egressgate.audit.formats import cells
-from egressgate.audit.report import Report, integrity_notes
+from egressgate.audit.report import Report
 from egressgate.files.problems import printable
 
 MAX_ROWS = 1000  # GitHub drops a summary that is larger than 1 MiB
@@ -24,9 +24,13 @@ def render(report: Report) -> str:
         lines.append("|" + "".join("--:|" if x.number else "---|" for x in columns))
         lines += [_row(x.cell(row) for x in columns) for row in report.rows[:MAX_ROWS]]
         lines += _more(len(report.rows) - MAX_ROWS)
+    if report.errors:
+        lines += ["", "### Session errors", ""]
+        lines += [_item(*cells.error_cells(x)) for x in report.errors[: cells.MAX_ERRORS]]
+        lines += _more(len(report.errors) - cells.MAX_ERRORS)
     for title, findings, more in cells.findings_by_title(report):
         lines += ["", f"### {title}", ""]
-        lines += [f"- **{_text(x.subject)}**: {_text(x.evidence)}" for x in findings]
+        lines += [_item(x.subject, x.evidence) for x in findings]
         lines += _more(more)
     if report.replay:
         changes = report.replay.changes
@@ -35,9 +39,13 @@ def render(report: Report) -> str:
             "- {} **{}**: {}".format(*map(_text, cells.change_cells(x))) for x in changes[:MAX_ROWS]
         ]
         lines += _more(len(changes) - MAX_ROWS)
-    if notes := integrity_notes(report.traffic):
-        lines += ["", "### The log itself", "", *(f"- {_text(note)}" for note in notes)]
+    if report.notes:
+        lines += ["", "### The log itself", "", *(f"- {_text(note)}" for note in report.notes)]
     return "\n".join(lines) + "\n"
+
+
+def _item(subject: str, text: str) -> str:
+    return f"- **{_text(subject)}**: {_text(text)}"
 
 
 def _row(texts: Iterable[str]) -> str:

@@ -13,20 +13,29 @@ def render(report: Report, most_rows: int | None = None) -> str:
     lines = [click.style(printable(cells.headline(report)), bold=True)]
     if report.rows:
         lines += ["", *_table(report, most_rows)]
+    if report.errors:
+        lines += ["", click.style("Session errors", "red", bold=True)]
+        lines += [_item(*cells.error_cells(x)) for x in report.errors[: cells.MAX_ERRORS]]
+        lines += _more(len(report.errors) - cells.MAX_ERRORS)
     for title, findings, more in cells.findings_by_title(report):
         lines += ["", click.style(title, "yellow", bold=True)]
-        lines += [
-            f"  {click.style(printable(x.subject), bold=True)}: {printable(x.evidence)}"
-            for x in findings
-        ]
-        lines += [f"  and {more:,} more; --format json has all"] if more else []
+        lines += [_item(x.subject, x.evidence) for x in findings]
+        lines += _more(more)
     if report.replay:
         lines += ["", click.style(cells.replay_headline(report.replay.changes), bold=True)]
         for change in report.replay.changes:
-            label, host, detail = cells.change_cells(change)
+            label, host, detail = map(printable, cells.change_cells(change))
             tint = "green" if change.now == "allow" else "red"
             lines.append(f"  {click.style(f'{label:11}', tint)}  {host}: {detail}")
     return "\n".join(lines) + "\n"
+
+
+def _item(subject: str, text: str) -> str:
+    return f"  {click.style(printable(subject), bold=True)}: {printable(text)}"
+
+
+def _more(number: int) -> list[str]:
+    return [f"  and {number:,} more; --format json has all"] if number > 0 else []
 
 
 def _table(report: Report, most_rows: int | None) -> list[str]:
