@@ -21,7 +21,7 @@ SEVERAL = """\
 """
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.name)
 def test_the_examples(path):
     allowed, refused = EXAMPLES[path.name]
     policy, warnings = load_policy(Settings(config=path))

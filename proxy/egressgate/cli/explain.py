@@ -1,3 +1,6 @@
+import shutil
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -5,126 +8,126 @@ import click
 from egressgate.cli.options import format_option, given, settings_options
 from egressgate.cli.output import echo_json, echo_problems
 from egressgate.files.policy import build_policy, choose_environment
-from egressgate.files.problems import printable, quote
-from egressgate.rules.advice import near_miss, remedy
-from egressgate.rules.host import InvalidHost
-from egressgate.rules.policy import Policy, Verdict
+from egressgate.files.problems import printable
+from egressgate.review.answer import Answer, answer
+from egressgate.review.inputs import WITHOUT_LISTS, load_credentials, load_thread
+from egressgate.review.listing import Rule, other_rules, sandbox_rules
+from egressgate.review.paths import PATHS, WHY, Paths
+from egressgate.review.table import DECISIONS, table
+from egressgate.rules.vault import Credential
 from egressgate.settings import OPTIONS, CannotRun, Settings
 
-_WHY = {
-    "allowed_host": 'matches "{}" in allowed_hosts',
-    "package_manager": "is on the package-manager list",
-    "unrestricted": "passes, as the environment is unrestricted",
-    "host_not_allowed": "is not in allowed_hosts",
-    "blocklisted": 'matches "{}" in the blocklist',
-    "private_dest_ip": "is not a public address",
-}
-_LABELS = {
-    "allow": click.style("allow", "green", bold=True),
-    "deny": click.style("deny ", "red", bold=True),
-}
-_SELF_HOSTED = "is not limited by the API: your own network decides"
+_COLOURS = {"allow": "green", "deny": "red"}
+_FILE = click.Path(path_type=Path)
 
 
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
-@settings_options(option for option in OPTIONS if option.affects_verdicts)
+@settings_options(x for x in OPTIONS if x.affects_verdicts and x.name != "vault")
+@click.option("--agent", type=_FILE, metavar="FILE", help="Show its web tools and MCP too.")
+@click.option("--thread", "thread_name", metavar="NAME", help="Ask as this delegated agent.")
+@click.option("--vault", type=_FILE, metavar="FILE", help="Show each credential too.")
+@click.option(
+    "--via",
+    type=click.Choice(PATHS),
+    default="sandbox",
+    help="The path that sets the exit status. Default: sandbox.",
+)
 @format_option("text", "json")
 @click.pass_context
-def explain(ctx: click.Context, /, targets: tuple[str, ...], output: str, **values: Any) -> None:
+def explain(
+    ctx: click.Context,
+    /,
+    targets: tuple[str, ...],
+    agent: Path | None,
+    thread_name: str | None,
+    vault: Path | None,
+    via: str,
+    output: str,
+    **values: Any,
+) -> None:
     """Say whether hosts or URLs would pass, and by which rule.
 
     With no target, list every rule in force. Nothing is looked up. Exits 1 if a target is refused.
 
     \b
-    Example:
+    Examples:
       egressgate explain -c environment.yaml https://api.example.com/v1 example.com
+      egressgate explain -c environment.yaml --agent agent.md --via web_fetch example.com/blog
     """
+    if thread_name is not None and agent is None:
+        raise CannotRun("--thread picks from an agent's delegates. Give --agent FILE too.")
     settings = Settings(**given(values))
     definition = choose_environment(settings)
     policy, warnings = build_policy(settings, definition)
+    thread = None if via == "sandbox" else WITHOUT_LISTS
+    credentials: tuple[Credential, ...] = ()
+    if agent:
+        thread, more = load_thread(agent, thread_name, policy)
+        warnings += more
+    if vault:
+        credentials, more = load_credentials(vault, policy)
+        warnings += more
     echo_problems(warnings, err=True)
-    verdicts = [(target, _decide(policy, target)) for target in targets]
-    if definition.environment.self_hosted:
-        _abstain(policy.environment, verdicts, output)
-    elif targets:
-        _show_verdicts(policy, verdicts, output)
-        ctx.exit(0 if all(verdict for _, verdict in verdicts) else 1)
+
+    paths = Paths(policy, definition.environment.self_hosted, thread, credentials)
+    answers = [answer(paths, target, via) for target in targets]
+    if output == "json":
+        kind = "self_hosted" if paths.is_self_hosted else policy.networking.type
+        body = {"targets": [x.as_json() for x in answers]} if answers else _rules_as_json(paths)
+        asked = {"via": via, "thread": [x.label for x in thread.agents]} if thread else {}
+        echo_json({"environment": policy.environment, "type": kind, **asked, **body})
+    elif not answers:
+        _echo_rules(paths)
+    elif thread or vault:
+        for number, each in enumerate(answers):
+            _echo_table(each, is_first=number == 0)
     else:
-        _list_rules(policy, output)
+        for each in answers:
+            _echo_line(each)
+    ctx.exit(1 if any(x.chosen.allowed is False for x in answers) else 0)
 
 
-def _abstain(name: str | None, verdicts: list[tuple[str, Verdict]], output: str) -> None:
-    """A self-hosted environment has no rules, so neither "allow" nor "deny" would be true."""
-    if output == "json":
-        unknown = dict.fromkeys(("allowed", "rule", "hint", "fix")) | {"reason": "self_hosted"}
-        rows = [{"target": target, "host": x.host, **unknown} for target, x in verdicts]
-        echo_json(
-            {"environment": name, "type": "self_hosted", "targets" if rows else "rules": rows}
-        )
-        return
-    for _, verdict in verdicts:
-        click.echo(f"n/a    {click.style(verdict.host, bold=True)} {_SELF_HOSTED} (self_hosted)")
-    if not verdicts:
-        click.secho(printable(f"{name or 'The environment'} {_SELF_HOSTED}."), bold=True)
+def _styled(decision: str) -> str:
+    colour = _COLOURS.get(decision.strip())
+    return click.style(decision, colour, bold=True) if colour else decision
 
 
-def _show_verdicts(policy: Policy, verdicts: list[tuple[str, Verdict]], output: str) -> None:
-    if output == "json":
-        rows = [_as_json(policy, *pair) for pair in verdicts]
-        kind = policy.networking.type
-        echo_json({"environment": policy.environment, "type": kind, "targets": rows})
-        return
-    for _, verdict in verdicts:
-        _echo_verdict(policy, verdict)
-
-
-def _decide(policy: Policy, target: str) -> Verdict:
-    try:
-        return policy.decide(target)
-    except InvalidHost as error:
-        raise CannotRun(f"{quote(target)} is not a host or URL: {error}.") from None
-
-
-def _as_json(policy: Policy, target: str, verdict: Verdict) -> dict[str, object]:
-    return {
-        "target": target,
-        "host": verdict.host,
-        "allowed": verdict.allowed,
-        "reason": verdict.reason,
-        "rule": verdict.rule,
-        "hint": near_miss(policy, verdict),
-        "fix": remedy(policy, verdict),
-    }
-
-
-def _echo_verdict(policy: Policy, verdict: Verdict) -> None:
-    label = _LABELS["allow" if verdict else "deny"]
-    why = _WHY[verdict.reason].format(verdict.rule)
-    click.echo(f"{label}  {click.style(verdict.host, bold=True)} {why} ({verdict.reason})")
-    for note in filter(None, [near_miss(policy, verdict), remedy(policy, verdict)]):
+def _echo_line(answer: Answer) -> None:
+    row, host = answer.chosen, click.style(answer.host, bold=True)
+    click.echo(f"{_styled(DECISIONS[row.allowed].ljust(5))}  {host} {row.why} ({row.reason})")
+    for note in filter(None, [answer.hint, answer.fix]):
         click.echo(f"       {note}")
 
 
-def _list_rules(policy: Policy, output: str) -> None:
-    networking, addresses = policy.networking, policy.addresses
-    packages = policy.package_hosts if networking.allow_package_managers else ()
-    rules = [
-        *(("deny", "blocklisted", rule) for rule in policy.blocklist),
-        *(("allow", "allowed_host", rule) for rule in networking.allowed_hosts),
-        *(("allow", "package_manager", rule) for rule in packages),
-        ("allow", "unrestricted", "every other host")
-        if networking.type == "unrestricted"
-        else ("deny", "host_not_allowed", "every other host"),
-        *(("allow", "allow_address", str(network)) for network in addresses.granted),
-        *(("allow", "add_host", f"{host}={','.join(x)}") for host, x in addresses.pinned.items()),
-        ("deny", "private_dest_ip", "every other address that is not public"),
-    ]
-    if output == "json":
-        rows = [dict(zip(("decision", "reason", "rule"), row, strict=True)) for row in rules]
-        echo_json({"environment": policy.environment, "type": networking.type, "rules": rows})
-        return
-    click.secho(
-        printable(f"{policy.environment or 'The environment'} is {networking.type}."), bold=True
-    )
-    click.echo("\n".join(f"{_LABELS[x]}  {why:16}  {printable(rule)}" for x, why, rule in rules))
+def _echo_table(answer: Answer, *, is_first: bool) -> None:
+    click.secho(("" if is_first else "\n") + printable(answer.target), bold=True)
+    width = shutil.get_terminal_size().columns - 2 if sys.stdout.isatty() else None
+    for path, decision, rest in table(answer.rows, width):
+        click.echo(f"  {path}{_styled(decision)}{rest}")
+    for note in filter(None, [answer.hint, answer.fix]):
+        click.echo(f"  {note}")
+
+
+def _rules_as_json(paths: Paths) -> dict[str, object]:
+    rules = [] if paths.is_self_hosted else sandbox_rules(paths.policy)
+    others = {name: [x._asdict() for x in rules] for name, rules in other_rules(paths).items()}
+    return {"rules": [rule._asdict() for rule in rules], **({"paths": others} if others else {})}
+
+
+def _echo_rules(paths: Paths) -> None:
+    name, kind = paths.policy.environment or "The environment", paths.policy.networking.type
+    if paths.is_self_hosted:
+        _echo_section(f"{name} {WHY['self_hosted']}.", [])
+    else:
+        _echo_section(f"{name} is {kind}.", sandbox_rules(paths.policy))
+    for title, rules in other_rules(paths).items():
+        if rules:
+            click.echo()
+            _echo_section(title, rules)
+
+
+def _echo_section(title: str, rules: list[Rule]) -> None:
+    width = max([16, *(len(rule.reason) for rule in rules)])
+    lines = (f"{_styled(x.ljust(5))}  {why:{width}}  {printable(rule)}" for x, why, rule in rules)
+    click.echo("\n".join([click.style(printable(title), bold=True), *lines]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from egressgate.files.document import Mapping, Node
 from egressgate.files.fields import Fields
-from egressgate.files.problems import quote
+from egressgate.files.problems import Report, quote
 from egressgate.files.reference import Reference, read_long_reference, read_reference
 from egressgate.files.tools import with_tools
 from egressgate.rules.agent import Agent
@@ -23,6 +23,7 @@ MAX_ROSTER = 20
 class AgentDefinition:
     agent: Agent
     """It has no delegates yet."""
+    report: Report
     roster: list["Reference | AgentDefinition"] = field(default_factory=list)
     """A session's response holds whole definitions where a file holds references."""
     multiagent: str | None = None
@@ -37,7 +38,9 @@ def define_agent(fields: Fields, default_name: str | None = None) -> AgentDefini
     if node.get("archived_at"):
         fields.report.warn(fields.place("archived_at").line, "This agent is archived.")
     agent = Agent(fields.text("name") or default_name, fields.text("id"), place=fields.place())
-    definition = AgentDefinition(with_tools(agent, fields), version=node.text("version"))
+    definition = AgentDefinition(
+        with_tools(agent, fields), fields.report, version=node.text("version")
+    )
     if multiagent := fields.mapping("multiagent"):
         _read_multiagent(multiagent, definition)
     return definition

@@ -7,7 +7,7 @@ or else the start of its name. Failing those, we go by the lock file and then by
 from pathlib import Path
 from typing import Literal
 
-from egressgate.files.document import Mapping
+from egressgate.files.document import Mapping, Node, Sequence
 from egressgate.files.networking import FIELDS
 
 type Kind = Literal["environment", "agent", "session", "deployment", "vault", "other"]
@@ -23,7 +23,13 @@ _TYPES: dict[str | None, Kind] = {
 }
 _FOLDERS = {f"{name}s": _TYPES[name] for name in (*KINDS, *_OTHERS)}
 # Kubernetes has deployment.yaml too, conda has environment.yml, and so on.
-_FOREIGN_KEYS = ("apiVersion", "channels", "dependencies", "openapi", "services")
+_FOREIGN_KEYS = ("apiVersion", "channels", "dependencies", "messages", "openapi", "services")
+_WEAK_SIGNS = {
+    "environment": ("name", "config"),
+    "agent": ("name", "tools"),
+    "session": ("agent",),
+    "deployment": ("agent",),
+}
 
 
 def named_kind(name: str | None) -> Kind | None:
@@ -36,31 +42,48 @@ def kind_by_path(path: Path) -> Kind | None:
 
 
 def kind_by_keys(node: Mapping) -> Kind | None:
-    config = node.get("config")
     if node.has("environment_id"):
         return "deployment" if node.has("name", "schedule") else "session"
-    if node.has("model", "mcp_servers", "multiagent") or _has_toolset(node):
+    if node.has("model", "mcp_servers", "multiagent") or _tool_types(node):
         return "agent"
-    if node.has("networking", "allow_package_managers") or (node.has("type") and node.has(*FIELDS)):
-        return "environment"
-    if isinstance(config, Mapping) and _is_config(config):
+    if node.has("networking") or _holds_rules(node) or _holds_rules(node.get("config")):
         return "environment"
     return "vault" if node.has("credentials", "auth") else None
 
 
-def _is_config(config: Mapping) -> bool:
-    return config.has("networking", *FIELDS) or named_kind(config.text("type")) == "environment"
-
-
 def is_foreign(node: Mapping) -> bool:
     """Whether another program's file has merely got a name like ours."""
-    return node.has(*_FOREIGN_KEYS) and not node.has("config", "networking", "environment_id")
+    return node.has(*_FOREIGN_KEYS) and not node.has("config", "environment_id")
+
+
+def could_be(kind: Kind, node: Mapping) -> bool:
+    """Whether a file that is named like one of this kind has any of its keys."""
+    return bool(kind_by_keys(node)) or node.has(*_WEAK_SIGNS.get(kind, ()))
+
+
+def is_surely(kind: Kind, node: Mapping) -> bool:
+    """Other programs have a `model` or `networking` too, so with no other sign we want more."""
+    if kind == "agent":
+        has_toolset = any("toolset" in name for name in _tool_types(node))
+        is_claude = node.has("name") and (node.text("model") or "").startswith("claude")
+        return has_toolset or is_claude or node.has("multiagent")
+    if kind == "environment":
+        blocks = (node.get("config"), node.get("networking"))
+        return any(map(_holds_rules, blocks)) or (node.has("type") and node.has(*FIELDS))
+    return kind == "vault" or node.has("agent")
 
 
 def with_article(kind: Kind) -> str:
     return f"an {kind}" if kind in ("agent", "environment") else f"a {kind}"
 
 
-def _has_toolset(node: Mapping) -> bool:
-    tools = getattr(node.get("tools"), "items", ())
-    return any(isinstance(tool, Mapping) and tool.has("type") for tool in tools)
+def _holds_rules(node: Node | None) -> bool:
+    return isinstance(node, Mapping) and (
+        node.has("networking", *FIELDS) or named_kind(node.text("type")) == "environment"
+    )
+
+
+def _tool_types(node: Mapping) -> list[str]:
+    tools = node.get("tools")
+    entries = tools.items if isinstance(tools, Sequence) else []
+    return [name for x in entries if isinstance(x, Mapping) and (name := x.text("type"))]

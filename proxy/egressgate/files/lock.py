@@ -56,7 +56,9 @@ def read_lock(path: Path, report: Report) -> Lock:
     top = next(iter(read_documents(path, report)), None)
     resources = top.get("resources") if isinstance(top, Mapping) else None
     if not (isinstance(top, Mapping) and isinstance(resources, Mapping)):
-        raise report.fatal(top.line if top else None, "A lock file holds a mapping under `resources`.")
+        raise report.fatal(
+            top.line if top else None, "A lock file holds a mapping under `resources`."
+        )
     if top.text("version") != "1":
         report.warn(top.key_lines.get("version", top.line), "Only version 1 of this file is known.")
     lock = Lock()

@@ -1,6 +1,7 @@
 """Files that refer to one another. Each is read once, however many others name it."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,11 @@ class Project:
         self._by_id.update({x.id: x for x in file.resources if x.id})
         return file
 
+    def has_id(self, resource: Resource) -> bool:
+        """Whether its own file or a lock file says which resource of the API it is."""
+        path = Path(resource.report.file)
+        return bool(resource.id) or os.path.realpath(path) in self._locks.above(path).kinds
+
     def follow(self, reference: Reference, kind: Kind) -> Resource | None:
         """What a reference leads to. If it leads nowhere, `other_reports` says why."""
         if (reference, kind) not in self._followed:
@@ -61,10 +67,20 @@ class Project:
 
     def session_agent(self, session: SessionDefinition) -> Agent | None:
         """A session's or deployment's agent, with the overrides applied."""
-        if not (definition := session.agent and self.definition_of(session.agent)):
+        definition = self.definition_of(session.agent) if session.agent else None
+        if definition is None:
             return None
         agent = self.agent(definition)
         return with_tools(agent, session.overrides) if session.overrides else agent
+
+    def reachable(self, entries: Iterable[Reference | AgentDefinition]) -> set[AgentDefinition]:
+        """These agents, and all that they delegate to."""
+        found, waiting = set(), list(entries)
+        while waiting:
+            if (definition := self.definition_of(waiting.pop())) and definition not in found:
+                found.add(definition)
+                waiting += definition.roster
+        return found
 
     def definition_of(self, entry: Reference | AgentDefinition) -> AgentDefinition | None:
         if isinstance(entry, AgentDefinition):
@@ -93,7 +109,7 @@ class Project:
                 )
             else:
                 if owner.multiagent == "coordinator" and definition.multiagent:
-                    self._report(place).error(
+                    owner.report.error(
                         place.line,
                         f"{quote(target)} has `multiagent` itself, which a coordinator's agents "
                         "may not.",

@@ -18,7 +18,9 @@ from egressgate.files.fields import Fields
 from egressgate.files.kinds import (
     LISTS,
     Kind,
+    could_be,
     is_foreign,
+    is_surely,
     kind_by_keys,
     kind_by_path,
     named_kind,
@@ -36,6 +38,8 @@ _OUR_WORDS = re.compile(
     r"networking|allowed_hosts|self_hosted|cloud|limited|unrestricted|environment_id|agent|model"
     r"|mcp_servers|secret_name"
 )
+_OUR_KEYS = re.compile(r"(?m)^\s*(?:tools|networking|mcp_servers|environment_id):")
+_APPLIED = ("environment", "agent", "deployment")
 _SECRETS = re.compile(r"secret_(?:name|value)|access_token|static_bearer")
 
 
@@ -122,37 +126,52 @@ class _Reader:
 
     def _is_worth_parsing(self) -> bool:
         if is_markdown(self._file.path) and not self._text.lstrip().startswith("---"):
+            if self._hint and re.search(r"(?m)^---", self._text) and _OUR_KEYS.search(self._text):
+                self._file.report.note(1, "Skipped, as it does not begin with a `---` line.")
             return False  # a README, or AGENTS.md
         return self._hint not in (None, "other") or bool(_OUR_WORDS.search(self._text))
 
     def _kind(self, node: Node, hint: Kind | None) -> Kind:
         if not isinstance(node, Mapping):
             return (hint or self._default) if self._default else "other"
-        if self._default is None and is_foreign(node):
-            return "other"
         by_keys = kind_by_keys(node)
-        kind = named_kind(node.text("type")) or self._settle(node, hint, by_keys)
-        if kind == "vault" and not (self._has_secrets or (self._default and by_keys)):
+        if by_keys == "vault" and not (self._has_secrets or (self._default and not hint)):
+            by_keys = None
+        kind = named_kind(node.text("type"))
+        if kind is None:
+            if not (self._default or self._is_ours(node, hint, by_keys)):
+                return "other"
+            kind = self._settle(node, hint, by_keys)
+        if kind == "vault" and kind_by_keys(node) != "vault" and not self._has_secrets:
             return "other"  # a vault as the API has it, whose credentials are kept elsewhere
         return kind
+
+    def _is_ours(self, node: Mapping, hint: Kind | None, by_keys: Kind | None) -> bool:
+        """For a file that was found in a folder, and has no `type` of ours."""
+        if is_foreign(node) or hint == "other":
+            return False
+        if hint is None:
+            return by_keys is not None and is_surely(by_keys, node)
+        if hint == "vault" or could_be(hint, node):
+            return True
+        self._file.report.note(
+            node.line, f"Skipped, as it has none of {with_article(hint)}'s keys."
+        )
+        return False
 
     def _settle(self, node: Mapping, hint: Kind | None, by_keys: Kind | None) -> Kind:
         """Checking a file as what it plainly is not would pass over all its rules."""
         if not (hint and by_keys) or {hint, by_keys} <= {"session", "deployment"}:
             return hint or by_keys or self._default or "other"
-        if hint == "other" and not self._default:
+        if hint == by_keys or not is_surely(by_keys, node):
             return hint
-        if (
-            hint != by_keys
-            and by_keys != "vault"
-            and hint in ("agent", "environment", "deployment")
-        ):
+        if hint in _APPLIED and by_keys in _APPLIED:
             self._file.report.warn(
                 node.line,
                 f"This is checked as {with_article(by_keys)}, but by its place or name `ant apply` "
                 f"would take it for {with_article(hint)}. Add `type: {by_keys}`.",
             )
-        return by_keys if by_keys != "vault" or self._has_secrets else hint
+        return by_keys
 
     def _define(self, node: Node, kind: Kind, default_name: str | None) -> None:
         report = Report(self._file.report.file)

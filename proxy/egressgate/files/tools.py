@@ -18,15 +18,17 @@ MAX_SERVERS = 20
 MAX_SERVER_NAME = 255
 
 
-def with_tools(agent: Agent, fields: Fields) -> Agent:
-    """Replace whichever of the two arrays `fields` gives."""
-    errors = len(fields.report.errors)
+def with_tools(agent: Agent | None, fields: Fields) -> Agent:
+    """Replace whichever of the two arrays `fields` gives. None stands for an unknown agent."""
+    is_whole = bool(agent or (fields.node.get("tools") and fields.node.get("mcp_servers")))
+    agent, errors = agent or Agent(place=fields.place()), len(fields.report.errors)
     references: dict[str, Fields] = {}
     if fields.node.get("tools"):
         agent, references = _with_tools(agent, fields)
     if fields.node.get("mcp_servers"):
         agent = replace(agent, mcp_servers=_servers(fields))
-    if len(fields.report.errors) == errors:  # or an entry that was dropped would look absent
+    # After an error, an entry that was dropped would look absent.
+    if is_whole and len(fields.report.errors) == errors:
         _check_pairs(agent, fields, references)
     return agent
 

@@ -72,6 +72,10 @@ def _domains(config: Fields, key: str, tool: ToolName) -> tuple[Domain, ...] | N
         except InvalidDomain as error:
             report.error(item.line, f"{key}.{position}: {error}")
             continue
+        if "*" in domain.path:
+            report.warn(
+                item.line, f"A path is a prefix, so the * in {quote(text)} is no wildcard here."
+            )
         if key == "allowed_domains" and not domain.path and is_shared(domain.name):
             report.warn(
                 item.line,

@@ -1,0 +1,1 @@
+"""How `egressgate check` scales with the size of a project."""

@@ -1,0 +1,1 @@
+"""What `check` and `explain` say about agents, sessions and vaults in an environment."""
