@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from egressgate.files.folder import files_in
 from egressgate.files.kinds import KINDS
 from egressgate.files.problems import Problem, Report, quote
 from egressgate.files.project import Project
 from egressgate.files.resources import Resource
+from egressgate.files.walk import files_in
 from egressgate.review.finding import Finding
 from egressgate.review.lists import unknowable
 from egressgate.review.sessions import Outcome, Sessions
