@@ -194,8 +194,10 @@ def test_a_cut_list_or_page_is_never_taken_for_a_whole_one(run, seed):
         (e.fetched(A)[1:], "1 result had no call"),
         ([x | {"processed_at": None} for x in e.failed(A, "url_not_in_prior_context")], "no time"),
         (e.mcp("docs"), 'MCP server "docs". Add --agent'),
+        (e.failed(A, "Not for you."), "without a known code"),
+        (e.tool("web_search", {}, e.text(f"1. {A}")), "in an unknown form"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_is_missing_is_reported(run, events, words):
     assert words in run(events, "--format=html").stderr

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from egressgate.rules.events import TYPES, InvalidEvent, parse_event
 from egressgate.rules.links import key_of
-from egressgate.rules.prior_context import PAGES_KEPT, History
+from egressgate.rules.prior_context import MAX_LINKS, PAGES_KEPT, History
 from tests.support import events as e
 
 URL, OTHER = "https://docs.example.com/a", "https://other.example.com/"
@@ -36,6 +36,7 @@ DOES_NOT = {
     "the model's own call": e.fetched(URL),
     "a search result's snippet": e.tool("web_search", {}, e.hit(OTHER, URL)),
     "a name in a fetched page": e.fetched(OTHER, BARE),
+    "a link past the limit": e.fetched(OTHER, "http:// " * MAX_LINKS + URL),
     "a fetched PDF": e.tool("web_fetch", {}, e.pdf(URL)),
     "a failed fetch": e.tool("web_fetch", {}, SEE, is_error=True),
     "the output of bash": e.tool("bash", {}, SEE, e.hit(URL)),

@@ -84,6 +84,7 @@ class _Calls:
         reason = self._reason(via, use, result)
         self.facts.undated += use.processed_at is None
         self.facts.unanswered += reason == "no_result"
+        self.facts.unclear += reason == "failed" and via != "mcp"
         for url, name in self._targets(via, use, result, reason):
             host, port = _authority(url)
             yield Tally(
@@ -124,7 +125,10 @@ class _Calls:
             return [("", NO_HOST)]
         found = [(url, NO_HOST) for url in result.addresses()]
         self.facts.searches += 1
-        self.facts.empty_searches += not found
+        if not found and any("://" in text for text in result.texts(documents=True)):
+            self.facts.unclear += 1
+        elif not found:
+            self.facts.empty_searches += 1
         return found
 
     def _update(self, definition: dict[str, object]) -> None:

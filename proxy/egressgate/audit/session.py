@@ -33,6 +33,7 @@ class SessionFacts:
     searches: int = 0
     empty_searches: int = 0
     unanswered: int = 0
+    unclear: int = 0
     orphans: int = 0
     undated: int = 0
     agent_problem: str | None = None
@@ -67,6 +68,8 @@ class SessionFacts:
             f"{count(self.unanswered, 'call')} had no result, and counted as allowed.": (
                 self.unanswered
             ),
+            f"{count(self.unclear, 'web tool result')} had an error without a known code, or "
+            "addresses in an unknown form, so refusals or hosts may be missing.": self.unclear,
             f"{count(self.orphans, 'result')} had no call, so hosts may be missing.": self.orphans,
             f"{count(self.undated, 'call')} had no time, and counted in any period.": self.undated,
             f"An agent in the events was skipped: {self.agent_problem}": self.agent_problem,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from string import punctuation
 from typing import NewType
 from urllib.parse import quote
@@ -98,12 +99,12 @@ def key_of(text: str) -> PageKey | None:
         return None
 
 
-def find_pages(text: str, *, bare: bool) -> Iterator[PageKey]:
-    """The URLs in a text; if `bare`, those without a scheme too.
+def find_pages(text: str, *, bare: bool, most: int | None = None) -> Iterator[PageKey]:
+    """The URLs in a text, or the first `most`; if `bare`, those without a scheme too.
 
     Punctuation at the end may be the sentence's or the URL's, so both readings are given.
     """
-    for found in (_ANY if bare else _FULL).findall(text):
-        for reading in {found, found.rstrip(_SENTENCE_ENDS)}:
+    for found in islice((_ANY if bare else _FULL).finditer(text), most):
+        for reading in {found[0], found[0].rstrip(_SENTENCE_ENDS)}:
             if key := key_of(reading):
                 yield key

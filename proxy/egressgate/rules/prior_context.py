@@ -15,6 +15,7 @@ from egressgate.rules.links import PageKey, find_pages, key_of
 from egressgate.rules.thread import Thread
 
 PAGES_KEPT = 20  # the API keeps a page's links "for a while"; we, for so many fetches
+MAX_LINKS = 10_000  # of one page, which a stranger wrote
 
 UNLISTED_THREAD = Thread((Agent(web_fetch=WebTool(True), web_search=WebTool(True)),))
 """One that has both tools and no lists, for when the agent is not known."""
@@ -97,7 +98,7 @@ class History:
         thread = event.session_thread_id or stream
         match event:
             case events.UserMessage():
-                self.add(thread, USER, _pages_in(event.texts(), bare=True))
+                self.add(thread, USER, _pages_in(event.texts()))
             case events.Outcome():
                 self.add(thread, USER, find_pages(event.description, bare=True))
             case events.ToolUse(id=str(call), name="web_search" | "web_fetch" as name):
@@ -123,10 +124,13 @@ class History:
     def take_result(self, result: events.Result, thread: ThreadId, source: Source) -> None:
         if result.is_error:
             return
-        if source != PAGE:
-            self.add(thread, source, filter(None, map(key_of, result.addresses())))
+        texts = result.texts(documents=True)
+        if source == PAGE:
+            self.add(thread, source, links_in("\n".join(texts)))
+            return
+        self.add(thread, source, filter(None, map(key_of, result.addresses())))
         if source != SEARCH:
-            self.add(thread, source, _pages_in(result.texts(documents=True), bare=source != PAGE))
+            self.add(thread, source, _pages_in(texts))
 
     def add(self, thread: ThreadId, source: Source, keys: Iterable[PageKey]) -> None:
         self._contexts[thread].add(source, keys)
@@ -139,7 +143,7 @@ class History:
     def _pass_on(self, texts: Iterable[str], sender: ThreadId, receiver: ThreadId) -> None:
         """A URL from another agent counts only as that agent got it."""
         passed: dict[Source, list[PageKey]] = defaultdict(list)
-        for key in _pages_in(texts, bare=True):
+        for key in _pages_in(texts):
             for source in self.sources_of(key, sender):
                 if self._counts(sender, source):
                     passed[source].append(key)
@@ -161,5 +165,9 @@ def thread_of(session_agent: Agent, lineage: tuple[str, ...] | None) -> Thread |
     return thread
 
 
-def _pages_in(texts: Iterable[str], *, bare: bool) -> set[PageKey]:
-    return {key for text in texts for key in find_pages(text, bare=bare)}
+def links_in(page: str) -> set[PageKey]:
+    return set(find_pages(page, bare=False, most=MAX_LINKS))
+
+
+def _pages_in(texts: Iterable[str]) -> set[PageKey]:
+    return {key for text in texts for key in find_pages(text, bare=True)}

@@ -14,7 +14,7 @@ from egressgate.files.agent import agent_from_dict, load_agent, update_agent
 from egressgate.net.trust import read_roots
 from egressgate.rules import events
 from egressgate.rules.agent import Agent, ToolName
-from egressgate.rules.links import find_pages, key_of
+from egressgate.rules.links import key_of
 from egressgate.rules.policy import Policy
 from egressgate.rules.prior_context import (
     PAGE,
@@ -23,6 +23,7 @@ from egressgate.rules.prior_context import (
     History,
     Source,
     ThreadId,
+    links_in,
     thread_of,
 )
 from egressgate.rules.thread import Thread
@@ -129,7 +130,7 @@ class WebSession:
         except FetchError as error:
             return error.result
         if page["source"]["type"] == "text":
-            links = set(find_pages(page["source"]["data"], bare=False))
+            links = links_in(page["source"]["data"])
             with self._lock:
                 self._history.add(thread, PAGE, links)
         return {"content": [page], "is_error": False}
