@@ -61,7 +61,7 @@ def render_csv(report: Report) -> str:
             now[change.host].add(change.now)
         rows = [row | {"now": sorted(now[row["host"]])} for row in rows]
     if report.session:
-        names += ["error", "error_subject", "error_message", "error_count"]
+        names += ["error", "error_subject", "error_host", "error_message", "error_count"]
         rows += [_error_fields(error) for error in report.errors]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -72,11 +72,11 @@ def render_csv(report: Report) -> str:
 
 def _error_fields(error: ErrorRow) -> dict[str, Any]:
     return {
-        "host": error.host or "",
         "first_seen": error.first_seen,
         "last_seen": error.last_seen,
         "error": error.type,
         "error_subject": error.subject or "",
+        "error_host": error.host or "",
         "error_message": error.message,
         "error_count": error.count,
     }
