@@ -106,7 +106,7 @@ def _echo_table(answer: Answer, *, is_first: bool) -> None:
     for path, decision, rest in table(answer.rows, width):
         click.echo(f"  {path}{_styled(decision)}{rest}")
     for note in filter(None, [answer.hint, answer.fix]):
-        click.echo(f"  {note}")
+        click.echo(f"  {printable(note)}")
 
 
 def _rules_as_json(paths: Paths) -> dict[str, object]:

@@ -4,6 +4,7 @@ The tree is built from libyaml's events rather than by its loader, which recurse
 lets a repeated key win in silence, and reads `no` and `1.10` as something other than text.
 """
 
+import json
 import re
 from collections import abc
 from collections.abc import Iterator
@@ -126,7 +127,9 @@ def from_value(value: object, report: Report, depth: int = 0) -> Node:
         return Mapping(0, values, dict.fromkeys(values, 0))
     if isinstance(value, list | tuple):
         return Sequence(0, [from_value(x, report, depth + 1) for x in value])
-    return Scalar(0, "null" if value is None else str(value), isinstance(value, str))
+    if value is None or isinstance(value, bool):
+        return Scalar(0, json.dumps(value), quoted=False)
+    return Scalar(0, str(value), quoted=isinstance(value, str))
 
 
 def _join_surrogates(escape: re.Match[str]) -> str:

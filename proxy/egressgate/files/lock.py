@@ -59,7 +59,7 @@ def read_lock(path: Path, report: Report) -> Lock:
         raise report.fatal(
             top.line if top else None, "A lock file holds a mapping under `resources`."
         )
-    if top.text("version") != "1":
+    if top.text("version") not in ("1", "1.0"):
         report.warn(top.key_lines.get("version", top.line), "Only version 1 of this file is known.")
     lock = Lock()
     for name, entry in resources.values.items():

@@ -40,7 +40,7 @@ _OUR_WORDS = re.compile(
 )
 _OUR_KEYS = re.compile(r"(?m)^\s*(?:tools|networking|mcp_servers|environment_id):")
 _APPLIED = ("environment", "agent", "deployment")
-_SECRETS = re.compile(r"secret_(?:name|value)|access_token|static_bearer")
+_SECRETS = re.compile(r"(?:secret_name|secret_value|access_token)[\"']?\s*:|static_bearer")
 
 
 @dataclass(eq=False)
@@ -86,6 +86,12 @@ def read_resources(path: Path, locked: Kind | None, default: Kind | None) -> Res
     return file
 
 
+def _members(root: Node, report: Report) -> list[tuple[str, Node]]:
+    """An agent with a misplaced `agents` is no list of them."""
+    is_one = isinstance(root, Mapping) and kind_by_keys(root) in ("agent", "session", "deployment")
+    return [("", root)] if is_one else members(root, report, tuple(LISTS))
+
+
 class _Reader:
     def __init__(self, file: ResourceFile, text: str, hint: Kind | None, default: Kind | None):
         self._file = file
@@ -101,13 +107,15 @@ class _Reader:
         try:
             roots = parse_documents(self._text, syntax, is_markdown=is_markdown(file.path))
         except InvalidFile:
-            # The parser's messages quote the file, and the vault reader's do not.
-            if self._hint == "vault" or self._has_secrets:
-                self._read_vault()
-                return
+            roots = []
+        if syntax.errors and (self._hint == "vault" or self._has_secrets):
+            self._read_vault()  # the parser's messages quote the file, and this reader's do not
+            self._file.report.raise_errors()
+            return
+        if syntax.errors and not roots:
             file.report.extend(syntax.problems)
-            raise
-        nodes = [x for root in roots for x in members(root, syntax, tuple(LISTS))]
+            raise InvalidFile(syntax.errors)
+        nodes = [x for root in roots for x in _members(root, syntax)]
         kinds = [self._kind(node, LISTS.get(key) or self._hint) for key, node in nodes]
         if "vault" in kinds:
             self._read_vault()
@@ -129,6 +137,8 @@ class _Reader:
             if self._hint and re.search(r"(?m)^---", self._text) and _OUR_KEYS.search(self._text):
                 self._file.report.note(1, "Skipped, as it does not begin with a `---` line.")
             return False  # a README, or AGENTS.md
+        if re.search(r"(?m)^apiVersion:", self._text):
+            return False  # Helm's templates would not even parse
         return self._hint not in (None, "other") or bool(_OUR_WORDS.search(self._text))
 
     def _kind(self, node: Node, hint: Kind | None) -> Kind:
@@ -179,7 +189,8 @@ class _Reader:
         if kind == "environment":
             definition, _, problems = define_environment(node, report.file, AddressRules())
             report.extend(problems)
-        elif not (fields := Fields.of(node, with_article(kind), self._file.report)):
+        elif not (fields := Fields.of(node, with_article(kind), report)):
+            self._file.report.extend(report.problems)
             return
         elif kind == "session" or kind == "deployment":
             definition = define_session(fields, kind)

@@ -116,7 +116,7 @@ def _rejection(problem: Problem) -> Finding:
 
 
 def _remarks(outcomes: list[Outcome], environments: list[Resource]) -> list[str]:
-    remarks = unknowable(agent for outcome in outcomes for agent in outcome.agents)
+    remarks = unknowable(thread.agent for x in outcomes for thread in x.threads)
     if loose := [x.summary.kind for x in outcomes if x.lacks_environment]:
         what = " and ".join(count(loose.count(kind), kind) for kind in dict.fromkeys(loose))
         fix = (

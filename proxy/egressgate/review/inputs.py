@@ -21,7 +21,7 @@ def load_thread(path: Path, name: str | None, policy: Policy) -> tuple[Thread, l
     """The thread, and warnings. Verdicts would mislead in silence if no session could start."""
     agent, problems = load_agent(path)
     pairing = Pairing(Environment(policy.environment, policy.networking), policy.package_hosts)
-    for finding in dict.fromkeys(pairing.errors(agent, "session")):
+    for finding in dict.fromkeys(pairing.errors(threads_of(agent), "session")):
         message = f"Creating a session would fail. {finding.rejection}"
         problems.append(Problem(finding.problem.file, finding.problem.line, "warning", message))
     if name is None:

@@ -6,12 +6,12 @@ from egressgate.files.problems import quote
 from egressgate.review.finding import Finding, warning
 from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName
 from egressgate.rules.domain import Domain
-from egressgate.rules.thread import threads_of
+from egressgate.rules.thread import Thread
 from egressgate.words import some
 
 
-def empty_intersections(session_agent: Agent) -> Iterator[Finding]:
-    for thread in threads_of(session_agent):
+def empty_intersections(threads: Iterable[Thread]) -> Iterator[Finding]:
+    for thread in threads:
         for name in WEB_TOOLS:
             tools = [agent.tool(name) for agent in thread.agents]
             has_error = any(tool.allowed_domains == () for tool in tools)

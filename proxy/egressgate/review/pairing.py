@@ -1,6 +1,6 @@
 """An agent in an environment: what the API rejects, and what it accepts but few people mean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -9,11 +9,12 @@ from egressgate.review.finding import Finding, warning
 from egressgate.review.lists import reliance_on_blocking
 from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName
 from egressgate.rules.domain import Domain, first_covering
-from egressgate.rules.environment import Environment
+from egressgate.rules.environment import Environment, Networking
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.place import Place
+from egressgate.rules.policy import Policy
 from egressgate.rules.reach import Reach
-from egressgate.rules.thread import Thread, threads_of
+from egressgate.rules.thread import Thread
 from egressgate.rules.web import WebRules, mcp_blocked_message
 from egressgate.words import some
 
@@ -26,13 +27,14 @@ class Pairing:
     def __init__(self, environment: Environment, package_hosts: tuple[Pattern, ...]) -> None:
         self._environment = environment
         self._reach = Reach(WebRules(environment.networking))
-        self._package_hosts = package_hosts
+        networking = environment.networking or Networking("unrestricted")
+        self.policy = Policy(networking, environment.name, package_hosts)
         self._name = (
             f"environment {quote(environment.name)}" if environment.name else "the environment"
         )
 
-    def errors(self, session_agent: Agent, use: Use) -> Iterator[Finding]:
-        for thread in threads_of(session_agent):
+    def errors(self, threads: Iterable[Thread], use: Use) -> Iterator[Finding]:
+        for thread in threads:
             if use == "session":
                 for tool, domain in self._reach.uncovered_domains(thread.agent):
                     yield self._uncovered(tool, domain)
@@ -45,8 +47,8 @@ class Pairing:
                     text = f"{message} Runs in {self._name} fail with mcp_egress_blocked_error."
                     yield Finding(Problem(*servers[0].place, "error", text), failure=message)
 
-    def warnings(self, session_agent: Agent, use: Use) -> Iterator[Finding]:
-        for thread in threads_of(session_agent):
+    def warnings(self, threads: Iterable[Thread], use: Use) -> Iterator[Finding]:
+        for thread in threads:
             agent = thread.agent
             tools = [x for x in WEB_TOOLS if agent.tool(x).enabled and thread.permitted(x) != ()]
             if self._environment.self_hosted:
@@ -135,9 +137,9 @@ class Pairing:
 
     @cached_property
     def _closed_package_hosts(self) -> list[Pattern]:
-        networking, listed = self._environment.networking, self._reach.rules.listed
-        hosts = self._package_hosts if networking and networking.allow_package_managers else ()
-        return [host for host in hosts if not listed.match(base_of(host))]
+        policy = self.policy
+        hosts = policy.package_hosts if policy.networking.allow_package_managers else ()
+        return [host for host in hosts if not self._reach.rules.listed.match(base_of(host))]
 
     def _past_the_firewall(self, agent: Agent, tools: list[ToolName]) -> Iterator[Finding]:
         why = f"from Anthropic's servers, so no firewall around {self._name}, which is self-hosted,"

@@ -20,11 +20,10 @@ from egressgate.review.finding import Finding, note
 from egressgate.review.lists import empty_intersections, reliance_on_blocking
 from egressgate.review.pairing import Pairing, Use
 from egressgate.rules.agent import WEB_TOOLS, Agent
-from egressgate.rules.environment import Environment, Networking
+from egressgate.rules.environment import Environment
 from egressgate.rules.pattern import Pattern
 from egressgate.rules.place import Place
-from egressgate.rules.policy import Policy
-from egressgate.rules.thread import threads_of
+from egressgate.rules.thread import Thread, threads_of
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Outcome:
 
     summary: summary.Summary
     findings: list[Finding] = field(default_factory=list)
-    agents: list[Agent] = field(default_factory=list)
+    threads: list[Thread] = field(default_factory=list)
     files: set[str] = field(default_factory=set)
     """It passes only if these do."""
     lacks_environment: bool = False
@@ -45,8 +44,7 @@ class Sessions:
         self._project = project
         self._environments = environments
         self._only = environments[0] if len(environments) == 1 else None
-        self._pairings: dict[Resource, Pairing] = {}
-        self._policies: dict[Resource, Policy] = {}
+        self._pairings: dict[Resource, Pairing | None] = {}
         resources = (x.definition for file in project.files for x in file.resources)
         sessions = [x for x in resources if isinstance(x, SessionDefinition)]
         self._named_agents = project.reachable(x.agent for x in sessions if x.agent)
@@ -109,27 +107,26 @@ class Sessions:
 
     def _pair(self, outcome: Outcome, agent: Agent, environment: Resource | None, use: Use) -> None:
         _with_agent(outcome, agent)
-        outcome.findings += empty_intersections(agent)
+        threads = outcome.threads
+        outcome.findings += empty_intersections(threads)
         if environment:
             outcome.files.add(environment.report.file)
         if environment and (pairing := self._pairing(environment)):
-            outcome.findings += [*pairing.errors(agent, use), *pairing.warnings(agent, use)]
+            outcome.findings += [*pairing.errors(threads, use), *pairing.warnings(threads, use)]
         else:
-            for member in outcome.agents:
+            for member in (thread.agent for thread in threads):
                 outcome.findings += [y for x in WEB_TOOLS for y in reliance_on_blocking(member, x)]
 
     def _pairing(self, resource: Resource) -> Pairing | None:
-        if resource not in self._pairings and (environment := _if_valid(resource)):
-            self._pairings[resource] = Pairing(environment, self._package_hosts)
-        return self._pairings.get(resource)
+        if resource not in self._pairings:
+            valid = _if_valid(resource)
+            self._pairings[resource] = Pairing(valid, self._package_hosts) if valid else None
+        return self._pairings[resource]
 
     def _unreachable(self, vault: Vault, resource: Resource) -> list[Finding]:
-        if resource not in self._policies and (environment := _if_valid(resource)):
-            networking = environment.networking or Networking("unrestricted")
-            self._policies[resource] = Policy(networking, environment.name, self._package_hosts)
         report = Report(vault.file)
-        if policy := self._policies.get(resource):
-            vault.warn_of_unreachable_hosts(policy, report)
+        if pairing := self._pairing(resource):
+            vault.warn_of_unreachable_hosts(pairing.policy, report)
         return list(map(Finding, report.problems))
 
     @cached_property
@@ -147,8 +144,8 @@ class Sessions:
 
 
 def _with_agent(outcome: Outcome, agent: Agent) -> Outcome:
-    outcome.agents = [thread.agent for thread in threads_of(agent)]
-    outcome.files.update(member.place.file for member in outcome.agents)
+    outcome.threads = list(threads_of(agent))
+    outcome.files.update(thread.agent.place.file for thread in outcome.threads)
     return outcome
 
 
