@@ -6,7 +6,7 @@ import pytest
 
 from egressgate.review.paths import Row
 from egressgate.review.table import table
-from tests.review.values import environment, fetching, leading, vault
+from tests.review.values import environment, fetching, leading, using, vault
 from tests.support.agent_values import servers, toolset
 
 ESCAPE = "\x1b]0;title\x07"
@@ -161,3 +161,11 @@ def test_terminal_escapes_are_shown_and_not_sent(run, arguments):
     output = run(arguments, {**FILES, "agent.json": agent}).output
     assert "\\x1b]0;title" in output
     assert output.replace("\n", "").isprintable()
+
+
+def test_a_session_stands_for_its_agent_with_the_overrides(run):
+    overrides = {"type": "agent_with_overrides", "id": "./reader.json", **fetching("a.example.com")}
+    command = ["explain", "-c", "env.json", "--agent", "session.json", "--via", "web_fetch"]
+    files = {**FILES, "session.json": using(overrides)}
+    assert [run([*command, f"{x}.example.com"], files).exit_code for x in ("a", "docs")] == [0, 1]
+    assert "cannot be found" in run(command, {"session.json": using("agent_1")}).stderr

@@ -65,6 +65,7 @@ def test_a_folders_other_files_are_left_alone(check):
             "environment.yml": "name: a\ndependencies: [python]",
             "package.json": {"name": "agent", "config": {"port": 1}},
             "train.yaml": "model: big\ntools: [{type: function}]",
+            "vault.schema.json": {"type": "object", "properties": {"secret_name": {}}},
             "login.yaml": "auth: {user: agent}",
             "vault.yaml": "display_name: Keys",
             "memory_stores/a.yaml": "name: agent",
@@ -163,6 +164,8 @@ def test_a_long_cycle_of_delegates_ends(check):
 def test_a_broken_lock(check):
     checked = check({"agent.json": {"name": "a"}, "claude-lock.json": {"resources": []}})
     assert_each_has(checked.errors, "claude-lock.json: A lock file holds")
+    assert check({}, "claude-lock.json").errors == checked.errors
+    assert check(lock(), "agent.json", "claude-lock.json").status == 0
 
 
 @pytest.mark.parametrize(

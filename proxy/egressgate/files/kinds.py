@@ -23,7 +23,15 @@ _TYPES: dict[str | None, Kind] = {
 }
 _FOLDERS = {f"{name}s": _TYPES[name] for name in (*KINDS, *_OTHERS)}
 # Kubernetes has deployment.yaml too, conda has environment.yml, and so on.
-_FOREIGN_KEYS = ("apiVersion", "channels", "dependencies", "messages", "openapi", "services")
+_FOREIGN_KEYS = (
+    "apiVersion",
+    "channels",
+    "dependencies",
+    "messages",
+    "openapi",
+    "properties",
+    "services",
+)
 _WEAK_SIGNS = {
     "environment": ("name", "config"),
     "agent": ("name", "tools"),

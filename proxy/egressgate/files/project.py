@@ -48,6 +48,10 @@ class Project:
         self._by_id.update({x.id: x for x in file.resources if x.id})
         return file
 
+    def read_lock(self, path: Path) -> None:
+        """Have a lock file checked, even if no other file is near it."""
+        self._locks.above(path)
+
     def has_id(self, resource: Resource) -> bool:
         """Whether its own file or a lock file says which resource of the API it is."""
         path = Path(resource.report.file)

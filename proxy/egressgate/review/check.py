@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from egressgate.files.kinds import KINDS
+from egressgate.files.lock import LOCK_FILE
 from egressgate.files.problems import Problem, Report, quote
 from egressgate.files.project import Project
 from egressgate.files.resources import Resource
@@ -84,7 +85,10 @@ def check_paths(
 
 def _read(project: Project, path: Path) -> Report | None:
     """Returns a report if the path is a folder that could not be checked."""
-    if not os.path.isdir(path):  # noqa: PTH112 (pathlib's can raise)
+    if path.name == LOCK_FILE and os.path.isfile(path):  # noqa: PTH113 (pathlib's can raise)
+        project.read_lock(path)
+        return None
+    if not os.path.isdir(path):  # noqa: PTH112
         project.read(path, "environment")
         return None
     report = Report(str(path))
