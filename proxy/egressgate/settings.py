@@ -17,6 +17,7 @@ from typing import Any
 from egressgate.rules.address import Network, parse_address
 from egressgate.rules.host import Host, format_authority, parse_authority, parse_host, to_ascii
 from egressgate.rules.pattern import InvalidPattern, Pattern, parse_pattern
+from egressgate.rules.upstream import Upstream, parse_upstream
 
 _PREFIX = "EGRESSGATE_"
 
@@ -48,7 +49,7 @@ class Option:
 
     @property
     def is_switch(self) -> bool:
-        return isinstance(self.default, bool)
+        return self.parse is _switch
 
     def split(self, variable: str) -> list[str]:
         """The values in an environment variable."""
@@ -117,6 +118,29 @@ def _seconds(text: str) -> float:
     if not 0 < (seconds := float(text)) < math.inf:
         raise ValueError("write a number of seconds above 0")
     return seconds
+
+
+def _workers(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 256):
+        raise ValueError("write a number from 1 to 256")
+    return int(text)
+
+
+def _range(text: str) -> tuple[Network, str]:
+    network, _, environment = text.partition("=")
+    if not environment:
+        raise ValueError("write CIDR=ENVIRONMENT, such as 10.4.0.0/16=builds")
+    return _network(network), environment
+
+
+def reachable(host: str, port: int) -> str:
+    """An address that we listen on, as a client on this machine would dial it."""
+    return format_authority({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+
+
+def state_folder() -> Path:
+    """Where the CA and the logs of runs are kept, by the XDG Base Directory Specification."""
+    return _path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "egressgate"
 
 
 def _switch(text: str) -> bool:
@@ -200,12 +224,67 @@ class Settings:
         default=None,
         metadata=_about("FILE", _path, "More roots for verifying origins, in PEM."),
     )
+    upstream_proxy: Upstream | None = field(
+        default=None,
+        metadata=_about("URL", parse_upstream, "Send everything through this HTTP proxy."),
+    )
+    inspect: bool | None = field(
+        default=None,
+        metadata=_about("", _switch, "Open TLS, to check each request and refuse inside it."),
+    )
+    no_inspect_host: tuple[Pattern, ...] = field(
+        default=(),
+        metadata=_about("PATTERN", parse_entry, "Relay this host's TLS, for clients that pin."),
+    )
+    ca_dir: Path | None = field(
+        default=None,
+        metadata=_about("DIR", _path, "The CA's folder. Default: ~/.local/state/egressgate/ca."),
+    )
+    vault: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "Credentials to swap for placeholders. Implies --inspect."),
+    )
+    token_key: Path | None = field(
+        default=None,
+        metadata=_about("FILE", _path, "Tell sandboxes apart by tokens signed with these keys."),
+    )
+    sandbox_range: tuple[tuple[Network, str], ...] = field(
+        default=(),
+        metadata=_about(
+            "CIDR=ENVIRONMENT", _range, "Give these clients this environment, with no token."
+        ),
+    )
+    transparent: tuple[str, int] | None = field(
+        default=None,
+        metadata=_about("HOST:PORT", _listen, "Also listen here, for redirected traffic."),
+    )
+    workers: int = field(
+        default=1,
+        metadata=_about("N", _workers, "How many processes share the port. Default: 1."),
+    )
+    admin: tuple[str, int] | None = field(
+        default=None,
+        metadata=_about("HOST:PORT", _listen, "Serve /healthz, /readyz and /metrics here."),
+    )
     idle_timeout: float = field(
         default=3600.0,
         metadata=_about(
             "SECONDS", _seconds, "Close a connection that is silent this long. Default: 3600."
         ),
     )
+
+    @property
+    def opens_tls(self) -> bool:
+        return bool(self.inspect or self.vault)
+
+    @property
+    def ca_folder(self) -> Path:
+        return self.ca_dir or state_folder() / "ca"
+
+    @property
+    def is_fleet(self) -> bool:
+        """Whether each sandbox is known, and has an environment of its own."""
+        return bool(self.token_key or self.sandbox_range)
 
 
 OPTIONS = tuple(Option(x.name, x.default, **x.metadata) for x in fields(Settings))

@@ -5,6 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 from egressgate.gate.clients import Client
+from egressgate.settings import Settings
 
 NAMED = (ip_network("10.1.0.0/16"),)
 
@@ -27,5 +28,5 @@ NAMED = (ip_network("10.1.0.0/16"),)
 def test_an_open_policy_serves_only_loopback_or_named_clients(
     peer, allowed, is_welcome, is_trusted
 ):
-    client = Client(peer, allowed)
+    client = Client(peer, Settings(allow_client=allowed))
     assert (client.is_welcome, client.is_trusted) == (is_welcome, is_trusted)

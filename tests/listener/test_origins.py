@@ -12,18 +12,20 @@ from tests.support.waiting import wait_until
 # Nothing fails by itself here. The handshake only waits, so that the origin's reset comes first.
 LATE_HANDSHAKE = """\
 import select
-import ssl
 
-wrap_socket = ssl.SSLContext.wrap_socket
+from egressgate.net.stream import Stream
+
+detach = Stream.detach
 
 
-def late(context, sock, *args, **kwargs):
+def late(stream):
+    sock, unsent = detach(stream)
     open({dialled!r}, "w").close()
     select.select([sock], [], [], 10)
-    return wrap_socket(context, sock, *args, **kwargs)
+    return sock, unsent
 
 
-ssl.SSLContext.wrap_socket = late
+Stream.detach = late
 """
 
 

@@ -1,10 +1,10 @@
 """Valid and odd inputs, and a way to damage them. They seed the property tests and the fuzzer."""
 
-from egressgate.wire.request import parse_request
+from egressgate.wire.request import Inside, parse_request
 from tests.support.policies import API
 from tests.support.tls import client_hello, dummy_ech
 
-TUNNELS = [None, (API, 80)]
+TUNNELS = [None, Inside(API, 80)]
 
 _HOST = b"Host: api.example.com\r\n"
 REQUESTS = [
@@ -20,7 +20,7 @@ REQUESTS = [
 ]
 
 ASKED = [
-    parse_request(line + b"\r\n" + _HOST + fields + b"\r\n", (API, 80))
+    parse_request(line + b"\r\n" + _HOST + fields + b"\r\n", Inside(API, 80))
     for line, fields in [
         (b"GET / HTTP/1.1", b""),
         (b"HEAD / HTTP/1.1", b""),

@@ -6,7 +6,7 @@ import pytest
 
 from egressgate.wire.chunked import ChunkedBody
 from egressgate.wire.head import MAX_HEAD, BadMessage
-from egressgate.wire.request import parse_request
+from egressgate.wire.request import Inside, parse_request
 from tests.parsers.invariants import check_reply, check_request
 from tests.parsers.samples import ASKED
 from tests.support.messages import request
@@ -26,7 +26,7 @@ def test_the_head_limit_is_exact_however_the_head_is_cut(excess, step):
 def test_a_target_in_a_tunnel_is_a_path_or_the_lone_asterisk_of_options(line):
     """An origin that joins `Host` and the target into a URL would read another name there."""
     with pytest.raises(BadMessage):
-        parse_request(f"{line} HTTP/1.1\r\nHost: {API}\r\n\r\n".encode(), (API, 80))
+        parse_request(f"{line} HTTP/1.1\r\nHost: {API}\r\n\r\n".encode(), Inside(API, 80))
 
 
 def test_a_connect_without_a_version_has_one_outcome_however_it_is_cut():

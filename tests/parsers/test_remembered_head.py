@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egressgate.wire.head import BadMessage
-from egressgate.wire.request import RequestParser, parse_request
+from egressgate.wire.request import Inside, RequestParser, parse_request
 from tests.support.policies import API, BLOCKED
 
 paths = st.one_of(
@@ -25,7 +25,7 @@ def outcome(parse, *arguments):
         return None
 
 
-@given(st.sampled_from([None, (API, 80)]), fields, st.lists(paths, min_size=1, max_size=8))
+@given(st.sampled_from([None, Inside(API, 80)]), fields, st.lists(paths, min_size=1, max_size=8))
 def test_a_head_parses_the_same_whatever_came_before(tunnel, extra, targets):
     parser = RequestParser(tunnel)
     start = b"" if tunnel else f"http://{API}".encode()

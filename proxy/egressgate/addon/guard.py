@@ -1,22 +1,23 @@
 """The addon itself: the hooks, with the life of the gate behind them."""
 
 import math
-import tempfile
 from contextlib import ExitStack
 
 from mitmproxy import ctx, exceptions
 from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode
 
-from egressgate.addon.compat import dial
+from egressgate.addon.compat import dial, http2
 from egressgate.addon.hooks import Hooks
+from egressgate.gate.keeper import Keeper
 from egressgate.gate.service import Service
+from egressgate.net.memory_file import memory_file
 from egressgate.settings import CannotRun
 
 # mitmproxy's options that would undo the guard, and why.
 _FORBIDDEN = {
     "emudhra": "it signs with a third party's compromised key",
     "emudhra_old": "it signs with a third party's compromised key",
-    "proxyauth": "Proxy-Authorization is dropped before it is seen; use egress_allow_client",
+    "proxyauth": "it never sees Proxy-Authorization; use egress_token_key or egress_allow_client",
     "ssl_insecure": "origins are always verified; add roots with egress_upstream_ca",
 }
 
@@ -27,27 +28,23 @@ class Guard(Hooks):
     def __init__(self) -> None:
         super().__init__()
         self.is_started = False
-        self.service: Service | None = None
+        self.keeper: Keeper | None = None
         self._cleanup = ExitStack()
 
     def guard(self, service: Service) -> None:
         """Start letting clients through this service's gate. Raises `CannotRun`."""
         dial.apply()
-        self.service, self.gate = service, service.gate
-
-    def fit_engine(self, service: Service) -> None:
-        """Pass on the settings that mitmproxy's engine applies by itself."""
-        roots = self._cleanup.enter_context(tempfile.NamedTemporaryFile("w", suffix=".pem"))  # noqa: SIM115
-        roots.write(service.roots)
-        roots.flush()
+        http2.apply()
+        roots = self._cleanup.enter_context(memory_file(service.roots.encode()))
         ctx.options.update(
-            ssl_verify_upstream_trusted_ca=roots.name,
+            ssl_verify_upstream_trusted_ca=roots,
             tcp_timeout=math.ceil(service.settings.idle_timeout),
         )
+        self.service = service
 
     def configure(self, updated: set[str]) -> None:
         """Options can be changed in a running mitmweb. Those that matter here cannot."""
-        if self.gate is None:
+        if self.service is None:
             return
         if any(name.startswith("egress_") for name in updated):
             raise exceptions.OptionsError(
@@ -59,13 +56,15 @@ class Guard(Hooks):
             raise exceptions.OptionsError(str(error)) from None
 
     def running(self) -> None:
-        if self.gate:
+        if self.service:
             servers = ctx.master.addons.get("proxyserver")
-            self.gate.own_ports.update(address[1] for address in servers.listen_addrs())
+            self.service.gate.own_ports.update(address[1] for address in servers.listen_addrs())
             if "web_port" in ctx.options:
-                self.gate.own_ports.add(ctx.options.web_port)
+                self.service.gate.own_ports.add(ctx.options.web_port)
 
     async def done(self) -> None:
+        if self.keeper:
+            self.keeper.stop()
         if self.service:
             await self.service.stop()
         self._cleanup.close()

@@ -14,102 +14,122 @@ from mitmproxy.proxy.mode_specs import RegularMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from egressgate.addon.compat.dial import dialled
-from egressgate.addon.http_layer import GatedHttpLayer, to_response
-from egressgate.addon.session import Session
-from egressgate.gate.gate import Gate
+from egressgate.addon.http1_layer import Http1Layer
+from egressgate.addon.messages import to_response
+from egressgate.addon.session import Passage, Session
+from egressgate.addon.tls_layer import CertificateWanted
 from egressgate.gate.permit import Permit
 from egressgate.gate.refusal import Refusal, dial_error, refusal
-from egressgate.net.dial import Dialer
-from egressgate.net.poller import make_poller
+from egressgate.gate.service import Service
+from egressgate.net.dial import DIAL_SECONDS
 from egressgate.net.sockets import Socket, wrapped
 
 
 class Hooks:
     def __init__(self) -> None:
-        self.gate: Gate | None = None  # until there is one, every client is turned away
-        self.dialer = Dialer(make_poller())
-        self._sessions: dict[str, Session] = {}
+        self.service: Service | None = None  # until there is one, every client is turned away
+        self.sessions: dict[str, Session] = {}
 
     def client_connected(self, client: connection.Client) -> None:
+        if client.id in self.sessions:  # the listener has handed it over
+            return
         earlier, client.error = client.error, "egressgate is not guarding this listener"
-        if self.gate and isinstance(client.proxy_mode, RegularMode):
-            who = self.gate.clients.get(client.peername[0])
-            self._sessions[client.id] = Session(self.gate, who, client, self.gate.admit(who))
+        if self.service and isinstance(client.proxy_mode, RegularMode):
+            gate, upstream = self.service.gate, self.service.dialer.upstream
+            who = gate.clients.get(client.peername[0])
+            self.sessions[client.id] = Session(gate, who, upstream, gate.admit(who), client.id)
             client.error = earlier
 
     def client_disconnected(self, client: connection.Client) -> None:
-        if session := self._sessions.pop(client.id, None):
+        if session := self.sessions.pop(client.id, None):
             session.end()
-            if not session.turned_away:
-                session.client.connections -= 1
 
     def next_layer(self, data: NextLayer) -> None:
-        data.layer = GatedHttpLayer(data.context, self._sessions[data.context.client.id])
+        data.layer = Http1Layer(data.context, self.sessions[data.context.client.id])
 
     async def http_connect(self, flow: http.HTTPFlow) -> None:
-        await self._ask(flow)
+        passage = await self._ask(flow)
+        if passage and passage.permit and passage.session.gate.opens_tls(passage.permit):
+            passage.session.spare = await self._dial(passage)
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if permit := await self._ask(flow):
-            request = self._sessions[flow.client_conn.id].request
-            if request and request.upgrade:
+        passage = await self._ask(flow)
+        if passage and passage.request and (permit := passage.permit):
+            if upgrade := passage.request.upgrade:
                 flow.request.headers["Connection"] = "Upgrade"
-                flow.request.headers["Upgrade"] = request.upgrade
+                flow.request.headers["Upgrade"] = upgrade
             permit.bytes_up = len(assemble_request_head(flow.request))
             flow.request.stream = _counter(permit, "bytes_up")
 
     async def server_connect(self, data: ServerConnectionHookData) -> None:
         earlier, data.server.error = data.server.error, "egressgate has not allowed this connection"
-        session = self._sessions.get(data.client.id)
-        permit = session and session.permit_for(data.server.address)
-        if session and permit and not earlier:
-            try:
-                dialled.set(await self._dial(permit))
-            except OSError as error:
-                session.fail(dial_error(error.errno or 0))
-            else:
+        session = self.sessions.get(data.client.id)
+        if session and not earlier and (passage := session.passage_to(data.server.address)):
+            session.origin_error = None
+            if sock := session.take_spare() or await self._dial(passage):
+                dialled.set(sock)
                 data.server.error = None
 
+    def tls_start_server(self, data: tls.TlsData) -> None:
+        """The engine would wait for a handshake for as long as the connection may idle."""
+        session, server = self.sessions.get(data.context.client.id), data.conn
+
+        def give_up() -> None:
+            if session and server.connected and not server.tls_established:
+                session.origin_error = "connection_timeout"
+                session.abort(server)
+
+        asyncio.get_running_loop().call_later(DIAL_SECONDS, give_up)
+
     def tls_failed_server(self, data: tls.TlsData) -> None:
-        if session := self._sessions.get(data.context.client.id):
+        if (session := self.sessions.get(data.context.client.id)) and not session.origin_error:
             is_certificate = "Certificate verify failed" in (data.conn.error or "")
-            session.fail("tls_certificate_error" if is_certificate else "tls_protocol_error")
+            session.origin_error = (
+                "tls_certificate_error" if is_certificate else "tls_protocol_error"
+            )
+
+    async def egressgate_certificate(self, wanted: CertificateWanted) -> None:
+        await wanted.make()
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        session = self._sessions.get(flow.client_conn.id)
-        if not (session and session.permit and session.request and flow.response):
+        passage = self._passage(flow)
+        if not (passage and passage.request and (permit := passage.permit) and flow.response):
             return
-        if flow.response.status_code == 101 and not session.request.upgrade:
-            session.fail("http_protocol_error")
+        if flow.response.status_code == 101 and not passage.request.upgrade:
+            passage.fail("http_protocol_error")
             flow.kill()
             return
-        permit = session.permit
         permit.status = flow.response.status_code
         permit.address = flow.server_conn.peername and flow.server_conn.peername[0]
         permit.bytes_down += len(assemble_response_head(flow.response))
         flow.response.stream = _counter(permit, "bytes_down")
 
     def response(self, flow: http.HTTPFlow) -> None:
-        session = self._sessions.get(flow.client_conn.id)
-        if session and session.permit and session.permit.status != 101:
-            session.gate.close(session.permit)
+        passage = self._passage(flow)
+        if passage and passage.permit and passage.permit.status != 101:
+            passage.close()
 
     def error(self, flow: http.HTTPFlow) -> None:
-        session = self._sessions.get(flow.client_conn.id)
-        if session and session.permit and flow.client_conn.connected:
-            if session.permit.status:
-                session.gate.close(session.permit, "http_response_incomplete")
+        passage = self._passage(flow)
+        if passage and passage.permit and flow.client_conn.connected:
+            if passage.permit.status:
+                passage.close("http_response_incomplete")
             else:
-                session.fail("connection_terminated")
+                passage.fail(passage.session.origin_error or "connection_terminated")
 
-    async def _ask(self, flow: http.HTTPFlow) -> Permit | None:
-        session = self._sessions.get(flow.client_conn.id)
+    def _passage(self, flow: http.HTTPFlow) -> Passage | None:
+        session = self.sessions.get(flow.client_conn.id)
+        return session.passages.get(flow.request) if session and not flow.is_replay else None
+
+    async def _ask(self, flow: http.HTTPFlow) -> Passage | None:
+        """The flow's passage, if it may go on."""
         earlier = flow.response
         flow.response = to_response(refusal("internal_error", None, None, None), None)
-        if not (session and session.request) or flow.is_replay:
+        if not (passage := self._passage(flow)):
             return None
-        request = session.request
-        outcome = await session.ask(request)
+        request = passage.request
+        outcome = await passage.session.ask(passage, request) if request else passage.failure
+        assert outcome
         _show(flow, outcome)
         if isinstance(outcome, Refusal):
             flow.response = to_response(outcome, request)
@@ -117,26 +137,32 @@ class Hooks:
         flow.response = earlier
         if earlier:  # another addon has answered, perhaps to refuse, and we must not undo that
             outcome.status = earlier.status_code
-            session.gate.close(outcome)
+            passage.close()
             return None
-        return outcome
+        return passage
 
-    async def _dial(self, permit: Permit) -> socket.socket:
-        result: asyncio.Future[socket.socket] = asyncio.get_running_loop().create_future()
+    async def _dial(self, passage: Passage) -> socket.socket | None:
+        permit, session = passage.permit, passage.session
+        assert permit
+        assert self.service
+        dialer = self.service.dialer
+        result: asyncio.Future[socket.socket | None] = asyncio.get_running_loop().create_future()
 
         def connected(sock: Socket, address: str) -> None:
-            self.dialer.poller.unwatch(sock.fileno())
+            dialer.poller.unwatch(sock.fileno())
             permit.address = address
             if result.cancelled():
                 sock.close()
             else:
                 result.set_result(wrapped(sock))
 
-        def failed(number: int) -> None:
+        def failed(cause: int | str) -> None:
+            session.origin_error = dial_error(cause)
             if not result.cancelled():
-                result.set_exception(OSError(number, "the dial failed"))
+                result.set_result(None)
 
-        dial = self.dialer.dial(permit.addresses, permit.port, connected, failed)
+        through_to = None if passage.upstream else permit.host
+        dial = dialer.dial(permit.addresses, permit.port, connected, failed, through_to)
         try:
             return await result
         finally:
@@ -150,7 +176,7 @@ def _show(flow: http.HTTPFlow, outcome: Permit | Refusal) -> None:
         decision, reason = "allow" if verdict.allowed else "report-only", str(verdict.reason)
         note: str | None = verdict.rule
     else:
-        reason = dict(outcome.fields).get("X-Deny-Reason", "")
+        reason = outcome.reason or ""
         decision, note = "deny" if reason else "failed", outcome.phrase
     flow.metadata["egressgate"] = {"decision": decision, "reason": reason}
     flow.comment = f"egressgate: {decision} {reason}".strip() + (f" ({note})" if note else "")

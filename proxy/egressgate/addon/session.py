@@ -1,66 +1,138 @@
-"""What the hooks and our layers share about one client connection."""
+"""What the hooks and our layers share about one client connection, and each of its requests."""
 
 import asyncio
-from dataclasses import dataclass
+import socket
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
-from mitmproxy import connection, ctx
+from mitmproxy import connection, ctx, http
 
 from egressgate.gate.clients import Client
 from egressgate.gate.gate import Gate
 from egressgate.gate.permit import Outcome, Permit
 from egressgate.gate.refusal import Refusal
+from egressgate.rules.upstream import Upstream
 from egressgate.wire.request import Request
 
 
-@dataclass
-class Session:
-    """HTTP/1 handles one request at a time, so the latest is the one that a hook is about."""
+@dataclass(eq=False)
+class Passage:
+    """One request, from its head to the end of its reply."""
 
-    gate: Gate
-    client: Client
-    connection: connection.Client
-    turned_away: Refusal | None
-    """Set if the connection itself was refused, and is not counted."""
-    request: Request | None = None
-    permit: Permit | None = None
-    tunnel: Permit | None = None
+    session: "Session"
+    request: Request | None
+    """None if it could not be read."""
     failure: Refusal | None = None
-    """What to send instead of the engine's own error page."""
-    _outcome: asyncio.Future[Outcome] | None = None
-    _has_ended: bool = False
+    """What to send in place of the origin's reply, or of the engine's own error page."""
+    permit: Permit | None = None
+    is_abandoned: bool = False
 
-    async def ask(self, request: Request) -> Outcome:
-        self._outcome = asyncio.get_running_loop().create_future()
-        self.gate.ask(self, request)
-        return await asyncio.shield(self._outcome)
+    @property
+    def is_open(self) -> bool:
+        return self.permit is not None and self.permit.id in self.session.gate.permits
 
-    def answered(self, request: Request, outcome: Outcome) -> None:
-        if isinstance(outcome, Permit):
-            self.permit = outcome
-            if self._has_ended:
-                self.end()
-        if self._outcome:
-            self._outcome.set_result(outcome)
-
-    def cut(self) -> None:
-        handler = ctx.master.addons.get("proxyserver").connections.get(self.connection.id)
-        if handler and self.connection in handler.transports:
-            handler.transports[self.connection].writer.transport.abort()
-            handler.close_connection(self.connection)
-
-    def permit_for(self, address: tuple[str, int] | None) -> Permit | None:
-        """The open permit, if it is for this host and port."""
-        permit = self.permit
-        is_open = permit and permit.id in self.gate.permits
-        return permit if permit and is_open and (permit.host, permit.port) == address else None
+    @property
+    def upstream(self) -> Upstream | None:
+        """The proxy that it is addressed to. All but a plain request goes through a tunnel."""
+        request = self.request
+        is_plain = request and request.kind == "http" and not (request.tls or self.session.tunnel)
+        return self.session.upstream if is_plain else None
 
     def fail(self, error: str) -> None:
         if self.permit and self.failure is None:
-            self.failure = self.gate.fail(self.permit, error)
+            self.failure = self.session.gate.fail(self.permit, error)
+        self.close()
+
+    def close(self, error: str | None = None) -> None:
+        self.session.allowed.pop(self, None)
+        self.session.was_cut_short = error is not None
+        if self.permit:
+            self.session.gate.close(self.permit, error)
+
+    def abandon(self) -> None:
+        self.is_abandoned = True
+        is_relayed = self.permit and (
+            self.permit.status == 101 or self.permit is self.session.tunnel
+        )
+        self.close(None if is_relayed else "client_gone")
+
+
+@dataclass(eq=False)
+class Session:
+    gate: Gate
+    client: Client
+    upstream: Upstream | None
+    turned_away: Refusal | None = None
+    """Set if the connection itself was refused, and is not counted."""
+    id: str = ""
+    """The engine's, for the client's connection."""
+    tunnel: Permit | None = None
+    spare: socket.socket | None = None
+    """Dialled for a CONNECT whose TLS is opened, and kept for the first request inside."""
+    origin_error: str | None = None
+    """Why the latest connection to the origin came to nothing."""
+    was_cut_short: bool = False
+    """Whether the latest reply was, in which case TLS must not end as if all were well."""
+    allowed: dict[Passage, None] = field(default_factory=dict)
+    passages: WeakKeyDictionary[http.Request, Passage] = field(default_factory=WeakKeyDictionary)
+    _asking: dict[int, tuple[Passage, asyncio.Future[Outcome]]] = field(default_factory=dict)
+    _has_ended: bool = False
+
+    async def ask(self, passage: Passage, request: Request) -> Outcome:
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._asking[id(request)] = passage, outcome
+        self.gate.ask(self, request)
+        return await asyncio.shield(outcome)
+
+    def answered(self, request: Request, outcome: Outcome) -> None:
+        passage, future = self._asking.pop(id(request))
+        if isinstance(outcome, Permit):
+            passage.permit, self.allowed[passage] = outcome, None
+            if self._has_ended or passage.is_abandoned:
+                passage.abandon()
+        else:
+            passage.failure = outcome
+        future.set_result(outcome)
+
+    def cut(self) -> None:
+        if handler := ctx.master.addons.get("proxyserver").connections.get(self.id):
+            self.abort(handler.client)
+
+    def abort(self, peer: connection.Connection) -> None:
+        handler = ctx.master.addons.get("proxyserver").connections.get(self.id)
+        if handler and (io := handler.transports.get(peer)) and io.writer and io.handler:
+            io.writer.transport.abort()
+            handler.close_connection(peer)
+
+    def passage_to(self, address: tuple[str, int] | None) -> Passage | None:
+        """The latest one with an open permit for this host and port."""
+        for passage in reversed(self.allowed):
+            if passage.is_open and (x := passage.permit) and (x.host, x.port) == address:
+                return passage
+        return None
+
+    def take_spare(self) -> socket.socket | None:
+        """Not if the origin has closed it meanwhile, or has spoken first."""
+        spare, self.spare = self.spare, None
+        if spare:
+            try:
+                spare.recv(1, socket.MSG_PEEK)
+            except BlockingIOError:
+                return spare
+            except OSError:
+                pass
+            spare.close()
+        return None
 
     def end(self) -> None:
+        if self._has_ended:
+            return
         self._has_ended = True
-        if (permit := self.permit) and permit is not self.tunnel:
-            self.gate.close(permit, None if permit.status == 101 else "client_gone")
+        for passage in reversed(list(self.allowed)):
+            passage.abandon()
         if self.tunnel:
             self.gate.close(self.tunnel)
+        if self.spare:
+            self.spare.close()
+        if not self.turned_away:
+            self.client.usage.connections -= 1

@@ -12,10 +12,12 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 
 from egressgate.addon.guard import Guard, check_options
 from egressgate.files.problems import InvalidFile
+from egressgate.gate.keeper import Keeper
 from egressgate.gate.service import Service
 from egressgate.settings import OPTIONS, CannotRun, Option, Settings
 
-_OPTIONS = [option for option in OPTIONS if option.name != "listen"]  # mitmproxy has its own
+_ONLY_IN_SERVE = ("listen", "transparent", "workers", "admin")
+_OPTIONS = [option for option in OPTIONS if option.name not in _ONLY_IN_SERVE]
 _FLAG = re.compile("|".join(option.flag + r"\b" for option in _OPTIONS))
 
 
@@ -47,10 +49,10 @@ def configure(updated: set[str]) -> None:
         settings = _settings()
         if "flow_detail" in ctx.options and not ctx.options.has_changed("flow_detail"):
             ctx.options.flow_detail = 0  # mitmdump would print each URL, secrets and all
-        service = Service(settings, is_exposed=_is_exposed(), insist=False)
-        guard.fit_engine(service)
-        guard.guard(service)
-        service.start()
+        guard.keeper = keeper = Keeper(settings, is_exposed=_is_exposed(), insist=False)
+        guard.guard(service := Service(keeper.brief, keeper.writer))
+        keeper.announce()
+        keeper.follow(service)
     except (InvalidFile, CannotRun) as error:
         message = _FLAG.sub(lambda flag: "egress_" + flag[0][2:].replace("-", "_"), str(error))
         sys.exit(f"egressgate cannot start:\n{message}")

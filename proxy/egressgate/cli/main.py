@@ -9,7 +9,10 @@ from egressgate.cli.output import echo_problems
 from egressgate.files.problems import InvalidFile, printable
 from egressgate.settings import CannotRun
 
-_COMMANDS = ["serve", "check", "explain", "audit", "suggest", "probe", "export", "addon-path"]
+_COMMANDS = [
+    *("run", "serve", "env", "token"),
+    *("check", "explain", "audit", "suggest", "probe", "export", "addon-path"),
+]
 
 
 class _Commands(click.Group):

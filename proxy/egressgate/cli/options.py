@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 import click
 
 from egressgate.files.problems import printable
-from egressgate.settings import OPTIONS, Option
+from egressgate.rules.host import format_authority
+from egressgate.rules.upstream import parse_upstream
+from egressgate.settings import OPTIONS, Option, Settings, reachable
 
 type Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -60,7 +64,10 @@ def policy_options(*names: str) -> Decorator:
 def _as_click_option(option: Option, variable: str | None) -> Decorator:
     names = ["-c", option.flag] if option.name == "config" else [option.flag]
     if option.is_switch:
-        return click.option(*names, envvar=variable, help=option.description, is_flag=True)
+        both = f"{option.flag}/--no-{option.flag[2:]}" if option.default is None else option.flag
+        return click.option(
+            both, envvar=variable, help=option.description, is_flag=True, default=option.default
+        )
     return click.option(
         *names,
         envvar=variable,
@@ -70,6 +77,26 @@ def _as_click_option(option: Option, variable: str | None) -> Decorator:
         multiple=True,
         callback=None if option.repeats else _at_most_once,
     )
+
+
+def proxy_url_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Where a sandbox finds the proxy. The command gets the URL as `proxy`."""
+
+    @wraps(command)
+    def with_url(proxy: str | None, listen: tuple[str, int] | None, **values: Any) -> None:
+        command(proxy=proxy or f"http://{reachable(*listen or Settings().listen)}", **values)
+
+    about = "The proxy, as the sandbox reaches it. Default: where it listens."
+    add_proxy = click.option("--proxy", type=Parsed("URL", _proxy_url), help=about)
+    return add_proxy(settings_options(x for x in OPTIONS if x.name == "listen")(with_url))
+
+
+def _proxy_url(text: str) -> str:
+    address = parse_upstream(text)
+    login = text.rpartition("@")[0].rpartition("//")[2]
+    if not re.fullmatch(r"[\w.~%:!$&()*+,;=-]*", login, re.ASCII):
+        raise ValueError("percent-encode the user and the password")
+    return f"http://{login + '@' if login else ''}{format_authority(address.host, address.port)}"
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from egressgate.cli.options import given, settings_options
-from egressgate.cli.output import show_messages
+from egressgate.log.messages import show_messages
 from egressgate.settings import OPTIONS, Settings
 
 
@@ -18,7 +18,7 @@ def serve(**values: Any) -> None:
     Example:
       egressgate serve -c environment.yaml --log decisions.jsonl
     """
-    from egressgate.listener import host  # mitmproxy takes half a second to import
+    from egressgate.fleet.serve import serve as run_proxy  # it is slow to import
 
     show_messages()
-    host.serve(Settings(**given(values)))
+    run_proxy(Settings(**given(values)))

@@ -40,7 +40,7 @@ def choose_environment(settings: Settings) -> Definition:
         return Definition(Environment(networking=Networking()), None, [])
 
     report = Report(str(settings.config))
-    definitions = read_environments(settings.config, report, _address_rules(settings))
+    definitions = read_environments(settings.config, report, address_rules(settings))
     report.raise_errors()
     chosen = [x for x in definitions if settings.environment in (None, x.environment.name)]
     if len(chosen) == 1:
@@ -53,30 +53,41 @@ def build_policy(
     settings: Settings, definition: Definition, previous: Policy | None = None
 ) -> tuple[Policy, list[Problem]]:
     """Add the options to an environment. As in the API, no `networking` means unrestricted."""
-    networking = definition.environment.networking or Networking("unrestricted")
-    if networking.type == "limited":
-        hosts = dict.fromkeys(networking.allowed_hosts + settings.allow_host)
-        networking = replace(networking, allowed_hosts=tuple(hosts))
-    before = previous or Policy(networking)
-    policy = Policy(
-        networking=networking,
-        environment=definition.environment.name,
+    environment = definition.environment
+    policy = policy_for(settings, shared_policy(settings, previous), environment, environment.name)
+    return policy, definition.problems + _option_warnings(settings, policy)
+
+
+def shared_policy(settings: Settings, previous: Policy | None) -> Policy:
+    """What the options add to every environment."""
+    before = previous or Policy(Networking())
+    return Policy(
+        networking=Networking(),
         package_hosts=_read_list(
             settings.package_hosts or BUILT_IN_PACKAGE_HOSTS, before.package_hosts
         ),
         blocklist=_read_list(settings.blocklist, before.blocklist),
-        addresses=_address_rules(settings),
+        addresses=address_rules(settings),
         tcp_targets=frozenset(settings.allow_tcp),
         report_only=settings.report_only,
     )
-    return policy, definition.problems + _option_warnings(settings, policy)
+
+
+def policy_for(
+    settings: Settings, shared: Policy, environment: Environment, name: str | None
+) -> Policy:
+    networking = environment.networking or Networking("unrestricted")
+    if networking.type == "limited":
+        hosts = dict.fromkeys(networking.allowed_hosts + settings.allow_host)
+        networking = replace(networking, allowed_hosts=tuple(hosts))
+    return replace(shared, networking=networking, environment=name)
 
 
 def _read_list(path: Path | None, before: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
     return read_host_list(path, may_be_blank=not before) if path else ()
 
 
-def _address_rules(settings: Settings) -> AddressRules:
+def address_rules(settings: Settings) -> AddressRules:
     pinned: dict[Host, tuple[str, ...]] = {}
     for host, address in settings.add_host:
         pinned[host] = (*pinned.get(host, ()), address)

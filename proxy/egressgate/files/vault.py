@@ -86,7 +86,9 @@ def _items(documents: list[Node], report: Report) -> list[Node]:
     items = top.get("credentials") if isinstance(top, Mapping) else None
     if isinstance(items, Sequence):
         return items.items
-    report.error(top and top.line, "A vault file is one document with a list under `credentials`.")
+    report.error(
+        top.line if top else None, "A vault file is one document with a list under `credentials`."
+    )
     return []
 
 
@@ -107,7 +109,7 @@ def _check_together(vault: Vault, report: Report) -> None:
 def _reaches(policy: Policy, pattern: Pattern) -> bool:
     """Whether any host that the pattern covers is allowed."""
     base = base_of(pattern)
-    if base == pattern:
+    if not pattern.startswith("*"):
         return policy.judge(base).allowed
     networking = policy.networking
     entries = networking.allowed_hosts + policy.package_hosts * networking.allow_package_managers

@@ -1,8 +1,8 @@
 """The gate.
 
 Whatever carries traffic asks here first, and gets a `Permit` or a `Refusal`. In order: the client
-is let in, the name is allowed, all names agree, the log works, the name is looked up, an address
-passes, the decision is in the log. An error of ours at any step refuses.
+is let in and known, the name is allowed, all names agree, the log works, the name is looked up, an
+address passes, the decision is in the log. An error of ours at any step refuses.
 
 Outcomes are held until the end of the loop's turn. One write then logs them all, and only after it
 are they handed out.
@@ -11,49 +11,68 @@ are they handed out.
 import asyncio
 import logging
 import socket
-from functools import lru_cache
-from time import monotonic
+from collections.abc import Awaitable, Callable, Coroutine
+from time import monotonic, time
 
+from egressgate.files.policy import address_rules
+from egressgate.files.rulebook import Rulebook
 from egressgate.gate.clients import Client, Clients
-from egressgate.gate.journal import Journal
+from egressgate.gate.inspector import HINTS, Inspector
+from egressgate.gate.journal import Journal, describe
+from egressgate.gate.keeper import Brief
 from egressgate.gate.permit import Asker, Outcome, Permit
 from egressgate.gate.refusal import Refusal, failure, refusal
-from egressgate.gate.resolver import Answer, Resolver
+from egressgate.gate.regime import Regime
+from egressgate.gate.resolver import Answer, ChainedResolver, Resolver
+from egressgate.gate.tokens import BadToken
 from egressgate.log.records import Kind
+from egressgate.log.writer import LogWriter
 from egressgate.rules.host import Host, is_address
-from egressgate.rules.policy import Policy, Reason
+from egressgate.rules.policy import Reason
 from egressgate.wire.head import BadMessage
 from egressgate.wire.opening import Opening
 from egressgate.wire.request import Request
+from egressgate.wire.secrets.keyring import Swap
 
 logger = logging.getLogger(__name__)
 
+OWN_NAME = "egressgate.internal"
+_CACHED_HOSTS = 4096
 _LOG_FAILING = "the decision log cannot be written"
 _OWN_PORT = "the proxy's own ports are never reachable through it"
 
 
 class Gate:
-    def __init__(
-        self, policy: Policy, journal: Journal, resolver: Resolver, clients: Clients
-    ) -> None:
-        self.journal = journal
-        self.clients = clients
+    def __init__(self, brief: Brief, writer: LogWriter) -> None:
+        settings, authority = brief.settings, brief.authority
+        self.journal = Journal(writer)
+        self.clients = Clients(settings)
+        self.inspector = Inspector(authority, settings.no_inspect_host) if authority else None
+        self.regimes: dict[str | None, Regime] = {}
         self.own_ports: set[int] = set()
+        self.own_page: Callable[[Client, Regime], Awaitable[Refusal]] | None = None
+        """Answers a sandbox that asks for `OWN_NAME`."""
         self.permits: dict[str, Permit] = {}
-        self._resolver = resolver
+        self._settings = settings
+        self._is_fleet = settings.is_fleet
+        self._tcp_targets = frozenset(settings.allow_tcp)
+        self._placeholder_key = authority.placeholder_key if authority else b""
+        self._upstream = upstream = settings.upstream_proxy
+        where = address_rules(settings), settings.resolver
+        self._resolver = ChainedResolver(*where, upstream.host) if upstream else Resolver(*where)
         self._loop = asyncio.get_running_loop()
-        self._lookups: set[asyncio.Task[None]] = set()
+        self._errands: set[asyncio.Task[None]] = set()
         self._held: list[tuple[Asker, Request, Outcome]] = []
         self._is_commit_due = self._is_shut = False
-        self.enforce(policy)
+        self.enforce(brief.rulebook)
 
     # Questions
 
     def admit(self, client: Client) -> Refusal | None:
         """Count a new connection, or refuse it. The caller takes it off the count when it ends."""
-        if client.connections >= self.clients.limit:
+        if client.usage.connections >= self.clients.limit:
             return self._refuse_now(client, None, "tcp", None, "overloaded")
-        client.connections += 1
+        client.usage.connections += 1
         return None
 
     def ask(self, asker: Asker, request: Request, answer: Answer | None = None) -> None:
@@ -89,8 +108,31 @@ class Gate:
         self.close(tunnel, reason)
         return False
 
-    def carries_tcp(self, permit: Permit) -> bool:
-        return (permit.host, permit.port) in self.policy.tcp_targets
+    def carries_tcp(self, target: Permit | Request) -> bool:
+        return (target.host, target.port) in self._tcp_targets
+
+    def opens_tls(self, tunnel: Permit) -> Inspector | None:
+        """Where other protocols are welcome, TLS may hold one, and is relayed."""
+        inspector = self.inspector
+        is_opened = inspector and inspector.opens(tunnel.host) and not self.carries_tcp(tunnel)
+        return inspector if is_opened else None
+
+    def witness(
+        self, client: Client, kind: Kind, host: Host | None, port: int | None, detail: str | None
+    ) -> None:
+        """Log a lookup that was answered in the sandbox, or an attempt that led nowhere."""
+        regime = self.regimes.get(client.environment)
+        verdict = regime.judge(host) if regime and host else None
+        reason: Reason = "protocol_not_allowed"
+        if regime and verdict is not None and kind == "dns" and regime.policy.lets_through(verdict):
+            self.journal.allow(client, None, kind, None, verdict, port, None)
+        else:
+            rule = None
+            if regime and verdict is not None and not regime.policy.lets_through(verdict):
+                reason, rule = verdict.reason, verdict.rule
+            self.journal.deny(client, None, kind, None, host, port, reason, rule, None, detail)
+        if not self._is_commit_due:
+            self._commit_soon()
 
     def reject(self, asker: Asker, problem: BadMessage) -> Refusal:
         """Refuse what could not be read as a request."""
@@ -105,12 +147,20 @@ class Gate:
         )
 
     def _decide(self, asker: Asker, request: Request, answer: Answer | None) -> Outcome | None:
-        """None means that a lookup has begun, after which the question is asked again."""
-        host, client, tunnel = request.host, asker.client, asker.tunnel
-        if not (client.is_trusted if self._is_open else client.is_welcome):
+        """None means that an errand has begun, which will bring the outcome."""
+        host, tunnel = request.host, asker.tunnel
+        if self._is_fleet:
+            if denied := self._identify(asker, request):
+                return denied
+            if host == OWN_NAME and request.kind == "http" and self.own_page:
+                self._start(asker, request, self._show_own_page(asker, request))
+                return None
+        client = asker.client
+        regime = self.regimes[client.environment]
+        if not (client.is_trusted if regime.is_open else client.is_welcome):
             return self._deny(asker, request, host, "client_not_allowed")
-        verdict = self._judge(host)
-        if not (verdict.allowed or self.policy.lets_through(verdict)):
+        verdict = regime.judge(host)
+        if not (verdict.allowed or regime.policy.lets_through(verdict)):
             return self._deny(asker, request, host, verdict.reason, verdict.rule)
         if request.other_host:
             return self._deny(asker, request, request.other_host, "host_mismatch")
@@ -124,32 +174,79 @@ class Gate:
         now = monotonic()
         answer = answer or (Answer(tunnel.addresses) if tunnel else self._resolver.known(host, now))
         if answer is None:
-            task = self._loop.create_task(self._ask_after_lookup(asker, request))
-            self._lookups.add(task)
-            task.add_done_callback(self._lookups.discard)
+            self._start(asker, request, self._ask_after_lookup(asker, request))
             return None
         if answer.refused:
             return self._deny(asker, request, host, "private_dest_ip", address=answer.refused)
-        if request.port in self.own_ports and any(map(_is_local, answer.addresses)):
+        port = self._upstream.port if self._upstream else request.port
+        if port in self.own_ports and any(map(_is_local, answer.addresses)):
             return self._deny(asker, request, host, "private_dest_ip", detail=_OWN_PORT)
 
-        permit = Permit("", asker, host, request.port, verdict, answer.addresses, now, tunnel)
-        self.journal.allow(permit, request.method)
-        self.permits[permit.id] = permit
+        swap = used = None
+        if regime.keyring and request.kind == "http" and (keyring := regime.keyring(host)):
+            # Under --report-only, a host that is let through gets no secret for that.
+            swap = Swap(keyring, is_https=request.tls and verdict.allowed and not answer.error)
+            request.fields = swap.request_fields(request.fields)
+            used = swap.used
+        number = self.journal.allow(
+            client, tunnel, request.kind, request.method, verdict, request.port, used
+        )
+        permit = self.permits[number] = Permit(
+            number, asker, host, request.port, verdict, answer.addresses, now, tunnel, swap
+        )
         if answer.error:
             return self.fail(permit, answer.error)
         if request.upgrade and not (request.is_for_websocket or self.carries_tcp(permit)):
             request.upgrade = None  # h2c, for one, would carry names that we could not see
         return permit
 
-    async def _ask_after_lookup(self, asker: Asker, request: Request) -> None:
-        try:
-            answer = await self._resolver.look_up(request.host)
-        except Exception:
-            self._held.append((asker, request, self._own_fault(asker, request)))
-            self._commit_soon()
+    def _identify(self, asker: Asker, request: Request) -> Refusal | None:
+        """Make the asker's client the sandbox that the request comes from, or refuse."""
+        before, clients, problem = asker.client, self.clients, None
+        if not before.is_welcome:
+            return self._deny(asker, request, request.host, "client_not_allowed")
+        if asker.tunnel:
+            client = before
+            problem = "the token has expired" if time() >= client.expires else None
         else:
-            self.ask(asker, request, answer)  # from the top, as the policy may have changed
+            try:
+                client = clients.identify(before.source or before, request.authorization)
+            except BadToken as error:
+                client, problem = before.source or before, str(error)
+        if client is not before:
+            before.usage.connections -= 1
+            client.usage.connections += 1
+            asker.client = client
+        if not problem and client.environment not in self.regimes:
+            problem = "the sandbox's environment is not loaded"
+        if problem:
+            return self._deny(asker, request, request.host, "unauthenticated", detail=problem)
+        if client.usage.connections > clients.limit and not asker.tunnel:
+            request.keep_alive = False
+            return self._deny(asker, request, request.host, "overloaded")
+        return None
+
+    def _start(self, asker: Asker, request: Request, errand: Coroutine[None, None, None]) -> None:
+        async def run() -> None:
+            try:
+                await errand
+            except Exception:
+                self._held.append((asker, request, self._own_fault(asker, request)))
+                self._commit_soon()
+
+        task = self._loop.create_task(run())
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
+
+    async def _ask_after_lookup(self, asker: Asker, request: Request) -> None:
+        answer = await self._resolver.look_up(request.host)
+        self.ask(asker, request, answer)  # from the top, as the policy may have changed
+
+    async def _show_own_page(self, asker: Asker, request: Request) -> None:
+        assert self.own_page
+        page = await self.own_page(asker.client, self.regimes[asker.client.environment])
+        self._held.append((asker, request, page))
+        self._commit_soon()
 
     # Permits
 
@@ -168,25 +265,31 @@ class Gate:
             tunnel.bytes_up += permit.bytes_up
             tunnel.bytes_down += permit.bytes_down
         try:
-            self.journal.close(permit, error)
+            self.journal.close(permit, error, HINTS.get(error) if error else None)
         except Exception:
             logger.exception("Could not log the end of a connection.")
         if not self._is_commit_due:
             self._commit_soon()
 
-    def enforce(self, policy: Policy) -> None:
-        """Put a policy in force, and cut just the connections that it refuses."""
+    def enforce(self, rulebook: Rulebook) -> None:
+        """Put rules in force, and cut just the connections that they refuse."""
         self._commit()
-        self.policy = policy
-        self._is_open = policy.is_open
-        self._judge = lru_cache(maxsize=4096)(policy.judge)
+        before, self.regimes = self.regimes, {}
+        cached = max(32, _CACHED_HOSTS // (len(rulebook.policies) or 1))
+        for name, policy in rulebook.policies.items():
+            if (regime := before.get(name)) is None or regime.policy != policy:
+                record = describe(policy, self._settings)
+                regime = Regime(policy, record, self._placeholder_key, cached)
+            self.regimes[name] = regime
+        self.journal.policies = {name: x.record for name, x in self.regimes.items()}
+        self.clients.keys = rulebook.token_keys
         self._cut([x for x in self.permits.values() if not self._may_stay(x)], "policy_changed")
 
     async def shut(self) -> None:
         """End everything that is under way, and log it."""
         self._is_shut = True
         self._resolver.cancel()
-        await asyncio.gather(*self._lookups)
+        await asyncio.gather(*self._errands)
         self._commit()
         self._cut(list(self.permits.values()), "shutdown")
         if not self._flush():
@@ -196,11 +299,15 @@ class Gate:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.permits or self._lookups or self._held)
+        return bool(self.permits or self._errands or self._held)
 
     def _may_stay(self, permit: Permit) -> bool:
-        client_stays = permit.holder.client.is_trusted or not self._is_open
-        return client_stays and self.policy.lets_through(self.policy.judge(permit.host))
+        client = permit.holder.client
+        regime = self.regimes.get(client.environment)
+        if not regime or self.clients.is_revoked(client):
+            return False
+        client_stays = client.is_trusted or not regime.is_open
+        return client_stays and regime.policy.lets_through(regime.judge(permit.host))
 
     def _cut(self, permits: list[Permit], error: str) -> None:
         """A request closes before its tunnel, so that the tunnel's record counts its bytes."""
@@ -244,13 +351,11 @@ class Gate:
         address: str | None = None,
         detail: str | None = None,
     ) -> Refusal:
-        method = request.method
-        kind: Kind = "connect" if method == "CONNECT" else "http"
         self.journal.deny(
             asker.client,
             asker.tunnel,
-            kind,
-            method,
+            request.kind,
+            request.method,
             host,
             request.port,
             reason,

@@ -1,21 +1,30 @@
 """Turning the gate's events into log records: ids, times, and the policy in force."""
 
 import hashlib
-import itertools
-import secrets
-from time import gmtime, monotonic, strftime, time_ns
+from time import monotonic
 
 import msgspec
 
 from egressgate.gate.clients import Client
 from egressgate.gate.permit import Permit
-from egressgate.log.records import FORMAT, CloseRecord, DecisionRecord, Kind, PolicyRecord
+from egressgate.log.records import (
+    FORMAT,
+    Clock,
+    CloseRecord,
+    DecisionRecord,
+    Kind,
+    PolicyRecord,
+    record_ids,
+)
 from egressgate.log.writer import LogWriter
 from egressgate.rules.host import Host, format_authority
-from egressgate.rules.policy import Policy, Reason
+from egressgate.rules.policy import Policy, Reason, Verdict
+from egressgate.settings import Settings
+
+_HAS_METHOD = ("http", "connect")
 
 
-def describe(policy: Policy, *, with_package_hosts: bool) -> PolicyRecord:
+def describe(policy: Policy, settings: Settings) -> PolicyRecord:
     """The policy's record, but for its time. Equal rules get equal ids."""
     pinned = policy.addresses.pinned.items()
     record = PolicyRecord(
@@ -27,10 +36,11 @@ def describe(policy: Policy, *, with_package_hosts: bool) -> PolicyRecord:
         environment=policy.environment,
         report_only=policy.report_only,
         blocklist=policy.blocklist,
-        package_hosts=policy.package_hosts if with_package_hosts else None,
+        package_hosts=policy.package_hosts if settings.package_hosts else None,
         allow_address=tuple(map(str, policy.addresses.granted)),
         add_host=tuple(f"{host}={address}" for host, addresses in pinned for address in addresses),
         allow_tcp=tuple(sorted(format_authority(*target) for target in policy.tcp_targets)),
+        credentials={x.name: x.hosts for x in policy.credentials} or None,
     )
     content = msgspec.json.encode([record, policy.package_hosts])
     record.policy = hashlib.sha256(content).hexdigest()[:12]
@@ -38,43 +48,49 @@ def describe(policy: Policy, *, with_package_hosts: bool) -> PolicyRecord:
 
 
 class Journal:
-    def __init__(self, writer: LogWriter, policy: PolicyRecord) -> None:
+    def __init__(self, writer: LogWriter) -> None:
         self.writer = writer
-        self.policy = policy
-        self._prefix = secrets.token_hex(4)
-        self._numbers = itertools.count(1)
-        self._millisecond = 0
-        self._timestamp = ""
+        self.policies: dict[str | None, PolicyRecord] = {}
+        self._ids = record_ids()
+        self._now = Clock().now
 
-    def announce_policy(self) -> None:
-        self.policy.ts = self._now()
-        self.writer.write(self.policy)
-        self.writer.flush()
-
-    def allow(self, permit: Permit, method: str) -> None:
-        """Give the permit its id, and record it."""
-        permit.id = f"{self._prefix}-{next(self._numbers)}"
-        verdict, policy, tunnel = permit.verdict, self.policy, permit.tunnel
+    def allow(
+        self,
+        client: Client,
+        tunnel: Permit | None,
+        kind: Kind,
+        method: str | None,
+        verdict: Verdict,
+        port: int | None,
+        credentials: tuple[str, ...] | None,
+    ) -> str:
+        """Returns the record's id."""
+        policy, number = self.policies[client.environment], next(self._ids)
         self.writer.write(
             DecisionRecord(
                 FORMAT,
                 self._now(),
                 "decision",
-                permit.id,
+                number,
                 "allow" if verdict.allowed else "deny",
-                verdict.allowed,  # a denied host gets a permit only under --report-only
+                verdict.allowed,  # a denied host is let through only under --report-only
                 verdict.reason,
                 verdict.rule,
-                permit.host,
-                permit.port,
-                "connect" if method == "CONNECT" else "http",
-                method,
-                permit.holder.client.address,
+                verdict.host,
+                port,
+                kind,
+                method if kind in _HAS_METHOD else None,
+                client.address,
                 policy.environment,
                 policy.policy,
                 tunnel.id if tunnel else None,
+                None,
+                None,
+                client.sandbox,
+                credentials,
             )
         )
+        return number
 
     def deny(
         self,
@@ -89,13 +105,13 @@ class Journal:
         address: str | None,
         detail: str | None,
     ) -> None:
-        policy = self.policy
+        policy = self.policies.get(client.environment)
         self.writer.write(
             DecisionRecord(
                 FORMAT,
                 self._now(),
                 "decision",
-                f"{self._prefix}-{next(self._numbers)}",
+                next(self._ids),
                 "deny",
                 True,
                 reason,
@@ -103,19 +119,20 @@ class Journal:
                 host,
                 port,
                 kind,
-                method,
+                method if kind in _HAS_METHOD else None,
                 client.address,
-                policy.environment,
-                policy.policy,
+                policy.environment if policy else client.environment,
+                policy.policy if policy else None,
                 tunnel.id if tunnel else None,
                 address,
                 detail,
+                client.sandbox,
             ),
             may_drop=True,
         )
 
-    def close(self, permit: Permit, error: str | None) -> None:
-        tunnel = permit.tunnel
+    def close(self, permit: Permit, error: str | None, detail: str | None) -> None:
+        tunnel, swap = permit.tunnel, permit.swap
         self.writer.write(
             CloseRecord(
                 FORMAT,
@@ -130,12 +147,7 @@ class Journal:
                 permit.status,
                 error,
                 tunnel.id if tunnel else None,
+                swap.used if swap else None,
+                detail,
             )
         )
-
-    def _now(self) -> str:
-        if (millisecond := time_ns() // 1_000_000) != self._millisecond:
-            second, rest = divmod(millisecond, 1000)
-            self._millisecond = millisecond
-            self._timestamp = f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(second))}.{rest:03}Z"
-        return self._timestamp

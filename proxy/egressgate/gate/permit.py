@@ -9,6 +9,7 @@ from egressgate.gate.refusal import Refusal
 from egressgate.rules.host import Host
 from egressgate.rules.policy import Verdict
 from egressgate.wire.request import Request
+from egressgate.wire.secrets.keyring import Swap
 
 type Outcome = Permit | Refusal
 
@@ -17,6 +18,7 @@ class Asker(Protocol):
     """One client connection, in whichever way it came in."""
 
     client: Client
+    """The gate replaces it when a request shows a token."""
     tunnel: "Permit | None"
     """The CONNECT that its requests are inside of."""
 
@@ -38,6 +40,8 @@ class Permit(Struct, eq=False):
     addresses: tuple[str, ...]
     started: float
     tunnel: "Permit | None"
+    swap: Swap | None
+    """Set for a request to a host that has credentials. Its head has been swapped already."""
     address: str | None = None
     bytes_up: int = 0
     bytes_down: int = 0

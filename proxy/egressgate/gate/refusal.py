@@ -7,10 +7,9 @@ Nothing here names an internal address, or repeats anything but a normalised hos
 import errno
 from functools import lru_cache
 
-from msgspec import Struct
-
 from egressgate.rules.host import Host
 from egressgate.rules.policy import Reason
+from egressgate.wire.own_reply import OwnReply
 
 # The status, the reason phrase, the Proxy-Status error (RFC 9209, 2.3), and what to do about it.
 _REFUSALS: dict[Reason, tuple[int, str, str, str]] = {
@@ -50,6 +49,12 @@ _REFUSALS: dict[Reason, tuple[int, str, str, str]] = {
         "http_request_denied",
         "To let it in, start the proxy with --allow-client CIDR.",
     ),
+    "unauthenticated": (
+        407,
+        "Proxy token required",
+        "http_request_denied",
+        "Use a proxy URL that `egressgate token` printed.",
+    ),
     "invalid_request": (400, "Invalid request", "http_request_error", ""),
     "overloaded": (
         503,
@@ -65,7 +70,7 @@ _REFUSALS: dict[Reason, tuple[int, str, str, str]] = {
     ),
 }
 
-# Why an allowed request came to nothing. The keys go into the log, and into Proxy-Status.
+# Why an allowed request came to nothing. The keys go into the log; RFC 9209's go into Proxy-Status.
 _FAILURES = {
     "dns_error": (502, "Host not found"),
     "dns_timeout": (504, "Lookup timed out"),
@@ -77,8 +82,13 @@ _FAILURES = {
     "tls_certificate_error": (502, "Certificate could not be verified"),
     "tls_protocol_error": (502, "TLS handshake failed"),
     "http_protocol_error": (502, "Invalid reply"),
+    "http_response_content_coding": (502, "Reply cannot be searched for secrets"),
     "connection_terminated": (502, "Connection closed before the reply"),
     "proxy_internal_error": (503, "Proxy cannot decide"),
+    "upstream_proxy_unreachable": (502, "Upstream proxy is unreachable"),
+    "upstream_proxy_login_failed": (502, "Upstream proxy wants other credentials"),
+    "upstream_proxy_refused": (502, "Upstream proxy refused"),
+    "upstream_proxy_failed": (502, "Upstream proxy could not connect"),
 }
 _DIAL_ERRORS = {
     errno.ECONNREFUSED: "connection_refused",
@@ -88,23 +98,23 @@ _DIAL_ERRORS = {
 }
 
 
-class Refusal(Struct, frozen=True, gc=False):
-    status: int
-    phrase: str
-    fields: tuple[tuple[str, str], ...]
-    body: bytes
-    head: bytes
-    """The status line and fields, with no line end after the last."""
+class Refusal(OwnReply, frozen=True, gc=False):
+    @property
+    def reason(self) -> str | None:
+        """None for a failure, which is no decision."""
+        return dict(self.fields).get("X-Deny-Reason")
 
-    def to_bytes(self, method: str | None = None, *, keep_alive: bool = False) -> bytes:
-        end = b"\r\n\r\n" if keep_alive else b"\r\nConnection: close\r\n\r\n"
-        return self.head + end if method == "HEAD" else self.head + end + self.body
+    @property
+    def is_about_the_host(self) -> bool:
+        return self.reason in ("host_not_allowed", "blocklisted", "private_dest_ip")
 
 
 @lru_cache(maxsize=4096)
 def refusal(reason: Reason, host: Host | None, detail: str | None, status: int | None) -> Refusal:
     usual_status, phrase, error, advice = _REFUSALS[reason]
     fields: list[tuple[str, str]] = [("X-Deny-Reason", reason)]
+    if reason == "unauthenticated":  # git sends its credentials only when challenged
+        fields.append(("Proxy-Authenticate", 'Basic realm="egressgate"'))
     if host:
         phrase = f"{phrase}: {host}"
         fields.append(("X-Denied-Host", host))
@@ -118,19 +128,17 @@ def failure(error: str, host: Host) -> Refusal:
     return _build(status, phrase, [], error, f"{phrase}. The policy did not refuse this request.")
 
 
-def dial_error(number: int) -> str:
-    return _DIAL_ERRORS.get(number, "destination_unavailable")
+def dial_error(cause: int | str) -> str:
+    return cause if isinstance(cause, str) else _DIAL_ERRORS.get(cause, "destination_unavailable")
 
 
 def _build(
     status: int, phrase: str, extra: list[tuple[str, str]], error: str, text: str
 ) -> Refusal:
-    body = f"{text}\n".encode()
-    fields = (
+    error = error if not error.startswith("upstream_proxy") else "destination_unavailable"
+    fields = [
         ("Content-Type", "text/plain; charset=utf-8"),
         *extra,
         ("Proxy-Status", f"egressgate; error={error}"),
-        ("Content-Length", str(len(body))),
-    )
-    head = f"HTTP/1.1 {status} {phrase}" + "".join(f"\r\n{name}: {value}" for name, value in fields)
-    return Refusal(status, phrase, fields, body, head.encode())
+    ]
+    return Refusal.make(status, phrase, fields, f"{text}\n".encode())

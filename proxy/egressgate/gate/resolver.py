@@ -4,6 +4,8 @@ import asyncio
 import math
 import socket
 from contextlib import suppress
+from functools import lru_cache
+from ipaddress import ip_network
 from itertools import chain, zip_longest
 from time import monotonic
 
@@ -32,14 +34,16 @@ class Answer(Struct, frozen=True, gc=False):
 
 
 class Resolver:
-    def __init__(self, rules: AddressRules, servers: tuple[str, ...]) -> None:
+    def __init__(
+        self, rules: AddressRules, servers: tuple[str, ...], *, may_search: bool = False
+    ) -> None:
         self._rules = rules
         self._cache: dict[Host, Answer] = {}
         self._lookups: dict[Host, asyncio.Task[Answer]] = {}
         self._loop = asyncio.get_running_loop()
         self._is_flush_due = False
         # Search domains would look up names that the policy never saw.
-        flags = pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS
+        flags = pycares.ARES_FLAG_EDNS | (0 if may_search else pycares.ARES_FLAG_NOSEARCH)
         self._dns = pycares.Channel(servers=servers, flags=flags)
 
     def known(self, host: Host, now: float) -> Answer | None:
@@ -106,6 +110,32 @@ class Resolver:
             self._cache.clear()
         self._cache[host] = answer
         return answer
+
+
+class ChainedResolver(Resolver):
+    """Every host leads to the upstream proxy, which looks it up. We look up only that proxy.
+
+    A host that is a refused address, or always stands for one, is still refused.
+    """
+
+    def __init__(self, rules: AddressRules, servers: tuple[str, ...], upstream: Host) -> None:
+        anywhere = ip_network("0.0.0.0/0"), ip_network("::/0")
+        super().__init__(AddressRules(anywhere, rules.pinned), servers, may_search=True)
+        self._refuses = lru_cache(4096)(rules.always_refuses)
+        self._known_addresses = rules.known_addresses
+        self._upstream = upstream
+
+    def known(self, host: Host, now: float) -> Answer | None:
+        if self._refuses(host):
+            return Answer(refused=self._known_addresses(host)[0])
+        return _about_upstream(super().known(self._upstream, now))
+
+    async def look_up(self, host: Host) -> Answer:
+        return _about_upstream(await super().look_up(self._upstream))
+
+
+def _about_upstream[T: (Answer, Answer | None)](answer: T) -> T:
+    return Answer(error="upstream_proxy_unreachable") if answer and answer.error else answer
 
 
 def _alternate_families(addresses: list[str]) -> tuple[str, ...]:

@@ -19,14 +19,16 @@ from httptools import HttpRequestParser
 from egressgate.gate.clients import Client
 from egressgate.gate.permit import Outcome, Permit
 from egressgate.gate.refusal import Refusal
+from egressgate.listener.decline import decline
 from egressgate.listener.exchange import Exchange
-from egressgate.listener.job import Job
+from egressgate.listener.job import Step
 from egressgate.listener.origins import MAX_KEPT, Origins
 from egressgate.listener.tunnel import Tunnel
 from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream, ignore
+from egressgate.net.tls import TlsStream
 from egressgate.wire.head import HEAD_SECONDS, BadMessage, HeadReader
-from egressgate.wire.request import Request, RequestParser
+from egressgate.wire.request import Inside, Request, RequestParser
 
 if TYPE_CHECKING:
     from egressgate.listener.listener import Listener
@@ -65,7 +67,7 @@ class Connection:
         self.poller = listener.poller
         self.pipes = listener.pipes
         self.origins = Origins()
-        self.job: Job | None = None
+        self.job: Step | None = None
         self.unread = b""
         self.is_active = True
         self.is_silent = False
@@ -99,8 +101,11 @@ class Connection:
         except BadMessage as problem:
             self.reject(problem)
             return
+        self.ask(request, whole[1])
+
+    def ask(self, request: Request, unread: bytes) -> None:
         self._deadline = math.inf
-        self.unread = whole[1]
+        self.unread = unread
         self.stream.on_readable = self._read_ahead
         self._is_asking = True
         self.pipes.make_way()
@@ -109,7 +114,7 @@ class Connection:
     def answered(self, request: Request, outcome: Outcome) -> None:
         self._is_asking = False
         if self._is_closed:
-            self.client.connections -= 1
+            self.client.usage.connections -= 1
             if isinstance(outcome, Permit):
                 self.gate.close(outcome, "client_gone")
             return
@@ -125,11 +130,11 @@ class Connection:
                 self.stream.write(outcome.to_bytes(request.method, keep_alive=True))
                 self.next_request()
             else:
-                self.end_with(outcome.to_bytes(request.method))
+                decline(self, request, outcome)
         elif request.method == "CONNECT":
             self.origins.trim(0)
-            self.job = Tunnel(self, outcome)
-            self.job.dial()
+            self.job = tunnel = Tunnel(self, outcome, request)
+            tunnel.dial(is_tunnel=True)
         else:
             self.job = exchange = Exchange(self, outcome, request)
             exchange.start()
@@ -161,16 +166,30 @@ class Connection:
             self.stream.resume()
             self._take(self.take_unread())
 
-    def serve_inside(self, tunnel: Permit, origin: Stream, data: bytes) -> None:
-        """A tunnel turns out to carry HTTP, whose requests are checked one by one."""
-        self.tunnel, self.unread = tunnel, data
-        self._requests = RequestParser((tunnel.host, tunnel.port))
+    # Tunnels whose requests are checked one by one
+
+    def enter(self, tunnel: Permit, origin: Stream) -> None:
+        self.tunnel, self.job = tunnel, None
         self.origins.keep(tunnel.host, tunnel.port, False, origin)
+
+    def serve_inside(self, inside: Inside, unread: bytes) -> None:
+        self.unread = unread
+        self._requests = RequestParser(inside)
         self.next_request()
+
+    def serve_opened(self, stream: TlsStream) -> None:
+        tunnel = self.tunnel
+        assert tunnel
+        if not stream.session.is_http2:
+            self.serve_inside(Inside(tunnel.host, tunnel.port, tls=True), b"")
+            return
+        self.listener.hand_over(stream, tunnel, self.origins.take(tunnel.host, tunnel.port, False))
+        self._is_closed, self.job, self.tunnel = True, None, None
+        self.listener.connections.discard(self)
 
     def make_room_for_origin(self) -> None:
         """Only a client with few connections keeps several origins on each."""
-        is_modest = self.client.connections <= self.gate.clients.limit // 64
+        is_modest = self.client.usage.connections <= self.gate.clients.limit // 64
         self.origins.trim(MAX_KEPT - 1 if is_modest else 0)
 
     # What the client sends while a job is busy
@@ -228,8 +247,8 @@ class Connection:
 
     def _time_out(self) -> None:
         self.is_active = True
-        if self.job and not self.job.has_answered:
-            self.job.fail("connection_read_timeout")
+        if self.job:
+            self.job.idled()
         elif self._heads.partial:
             self.reject(BadMessage(f"the head did not arrive within {HEAD_SECONDS} s", 408))
         else:
@@ -278,7 +297,7 @@ class Connection:
         self._let_go(error)
         self.listener.connections.discard(self)
         if not self._is_asking:  # a lookup counts until it ends, which bounds their number
-            self.client.connections -= 1
+            self.client.usage.connections -= 1
 
     def cut(self) -> None:
         self.close()

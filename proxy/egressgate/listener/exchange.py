@@ -17,9 +17,14 @@ from egressgate.net.dial import DIAL_SECONDS
 from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream, ignore
 from egressgate.net.tls import TlsStream
-from egressgate.wire.head import BadMessage, HeadReader
+from egressgate.net.tls_session import TlsSession
+from egressgate.wire.chunked import ChunkedBody
+from egressgate.wire.head import CHUNKED, UNTIL_CLOSE, BadMessage, HeadReader, values_of, without
 from egressgate.wire.reply import Reply, parse_reply
 from egressgate.wire.request import Request
+from egressgate.wire.secrets.body import FilteredBody
+from egressgate.wire.secrets.keyring import stays_sized
+from egressgate.wire.secrets.scrub import Scrub, scrub_for
 
 if TYPE_CHECKING:
     from egressgate.listener.connection import Connection
@@ -41,6 +46,7 @@ class Exchange(Job):
         "_reply",
         "_request",
         "_upload",
+        "_upstream",
     )
 
     def __init__(self, connection: "Connection", permit: Permit, request: Request) -> None:
@@ -52,6 +58,9 @@ class Exchange(Job):
         self._download: Pump | None = None
         self._is_sent = self._is_replied = self._may_retry = False
         self._is_last = not request.keep_alive
+        upstream = connection.listener.dialer.upstream
+        self._upstream = upstream if upstream and not self._needs_tunnel else None
+        """The proxy that this request is addressed to."""
 
     @property
     def has_answered(self) -> bool:
@@ -62,26 +71,36 @@ class Exchange(Job):
         return self._reply is not None and self._reply.ends_by_closing and not self._is_replied
 
     def start(self) -> None:
-        request = self._request
-        if origin := self.connection.origins.take(request.host, request.port, request.tls):
+        request, origins = self._request, self.connection.origins
+        if self._upstream:
+            request.address_to_proxy(self._upstream.field)
+        if origin := origins.take(request.host, request.port, request.tls):
             # The origin may be closing this connection just now (RFC 9112, 9.3.1).
             self._may_retry = not request.length and request.method in _IDEMPOTENT
             self.permit.address = origin.address
             self._send(origin)
+        elif self.permit.tunnel and (origin := origins.take(request.host, request.port, False)):
+            self.permit.address = origin.address
+            self._secure(origin)  # it was dialled for the CONNECT
         else:
-            self.dial()
+            self.dial(is_tunnel=self._needs_tunnel)
+
+    @property
+    def _needs_tunnel(self) -> bool:
+        return self._request.tls or self.permit.tunnel is not None
 
     def connected(self, sock: Socket, address: str) -> None:
-        connection, request = self.connection, self._request
-        if not request.tls:
-            self._send(Stream(sock, address, connection, ignore))
-            return
-        connection.set_deadline(DIAL_SECONDS)
-        context = connection.listener.origin_tls
-        try:
-            self.origin = TlsStream(sock, address, connection, context, request.host, self._secured)
-        except OSError:  # it has been reset already
-            self.fail("tls_protocol_error")
+        origin = Stream(sock, address, self.connection, ignore)
+        if self._request.tls:
+            self._secure(origin)
+        else:
+            self._send(origin)
+
+    def _secure(self, plain: Stream) -> None:
+        self.connection.set_deadline(DIAL_SECONDS)
+        session = TlsSession(self.connection.listener.origin_tls, self._request.host)
+        self.origin = origin = TlsStream(plain, session)
+        origin.shake(b"", self._secured)
 
     def stop(self, error: str | None) -> None:
         self._upload = self._download = None  # they lead back here
@@ -118,6 +137,7 @@ class Exchange(Job):
         origin.on_readable = self._read_reply
         head = request.head()
         if request.length:
+            head, body = self._request_body(head)
             self._upload = Pump(
                 connection.stream,
                 origin,
@@ -125,7 +145,7 @@ class Exchange(Job):
                 self.permit,
                 self._uploaded,
                 is_up=True,
-                options=request.options,
+                body=body,
             )
             self._upload.start(head, connection.take_unread())
         else:
@@ -134,6 +154,18 @@ class Exchange(Job):
             self._is_sent = True
             if connection.stream.has_ended and not connection.unread:
                 self.client_ended()
+
+    def _request_body(self, head: bytes) -> tuple[bytes, ChunkedBody | FilteredBody | None]:
+        request, swap = self._request, self.permit.swap
+        if not (swap and (through := swap.request_body(request.fields))):
+            return head, ChunkedBody(options=request.options) if request.length == CHUNKED else None
+        head, collect = head[:-4], stays_sized(request.length)
+        if collect and values_of(request.fields, b"expect") == [b"100-continue"]:
+            head = without(head, frozenset({b"expect"}))  # the origin sees nothing before the body
+            if not request.is_http10:
+                self.connection.stream.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body = FilteredBody(head, request.length, through, collect=collect, options=request.options)
+        return b"", body
 
     def _uploaded(self, ending: Ending) -> None:
         connection = self.connection
@@ -173,13 +205,19 @@ class Exchange(Job):
             except BadMessage:
                 self.fail("http_protocol_error")
                 return
-            data = whole[1]
+            data, scrub = whole[1], None
+            if self.permit.swap or self._upstream:
+                if self._upstream and reply.status == 407:
+                    self.fail("upstream_proxy_login_failed")
+                    return
+                scrub = scrub_for(self.permit.swap, self._upstream, self.method, reply.status)
+                reply.head = scrub.head(reply.head) if scrub else reply.head
             if reply.status >= 200:
                 origin.pause()
-                self.later(self._pass_final, origin, reply, data)
+                self.later(self._pass_final, origin, reply, data, scrub)
                 return
             if reply.status == 101:
-                self._switch(origin, reply, data)
+                self._switch(origin, reply, data, scrub)
                 return
             self._pass_interim(origin, reply)
 
@@ -189,7 +227,7 @@ class Exchange(Job):
             self.connection.clear_deadline()
             origin.close()
             self.origin = None
-            self.dial()
+            self.dial(is_tunnel=self._needs_tunnel)
         else:
             self.fail("connection_terminated")
 
@@ -208,40 +246,58 @@ class Exchange(Job):
         elif self.origin:
             self.origin.resume()
 
-    def _switch(self, origin: Stream, reply: Reply, data: bytes) -> None:
+    def _switch(self, origin: Stream, reply: Reply, data: bytes, scrub: Scrub | None) -> None:
         if not self._is_sent:
             self.fail("http_protocol_error")  # the rest of the body would pass as the new protocol
             return
         connection = self.connection
         connection.clear_deadline()
         self.permit.status = reply.status
-        Relay(connection, self.permit, origin).start(
-            connection.take_unread(), reply.head + b"\r\n\r\n" + data
-        )
+        relay, up = Relay(connection, self.permit, origin), connection.take_unread()
+        if scrub:
+            through = scrub.upgraded(is_websocket=self._request.is_for_websocket)
+            relay.start(up, data, FilteredBody(reply.head, UNTIL_CLOSE, through, unchunk=True))
+        else:
+            relay.start(up, reply.head + b"\r\n\r\n" + data)
 
-    def _pass_final(self, origin: Stream, reply: Reply, data: bytes) -> None:
+    def _pass_final(self, origin: Stream, reply: Reply, data: bytes, scrub: Scrub | None) -> None:
+        through, collect = None, False
+        if scrub and reply.length:
+            try:
+                reply.head, through, collect = scrub.body(reply.head, reply.length)
+            except BadMessage:
+                self.fail("http_response_content_coding")
+                return
+            reply.ends_by_closing |= self._request.is_http10 and not collect
         self._reply = reply
         self.permit.status = reply.status
         if reply.ends_by_closing or not self._is_sent or self.connection.listener.is_draining:
             self._is_last = True
         head = reply.head + (b"\r\nConnection: close\r\n\r\n" if self._is_last else b"\r\n\r\n")
         client = self.connection.stream
-        if len(data) == reply.length:  # most replies come whole, and need no pump
+        body: ChunkedBody | FilteredBody | None = None
+        if scrub and through:
+            body = FilteredBody(
+                head[:-4],
+                reply.length,
+                through,
+                collect=collect,
+                unchunk=reply.ends_by_closing,
+                options=reply.options,
+                trailers=scrub.fields,
+            )
+            head = b""
+        elif len(data) == reply.length:  # most replies come whole, and need no pump
             self.permit.bytes_down += len(head) + len(data)
             if client.write(head + data):
                 self._replied(origin)
                 return
             head = data = b""
             reply.length = 0
+        elif reply.length == CHUNKED:
+            body = ChunkedBody(unchunk=reply.ends_by_closing, options=reply.options)
         self._download = Pump(
-            origin,
-            client,
-            reply.length,
-            self.permit,
-            self._downloaded,
-            is_up=False,
-            unchunk=reply.ends_by_closing,
-            options=reply.options,
+            origin, client, reply.length, self.permit, self._downloaded, is_up=False, body=body
         )
         self._download.start(head, data)
 
@@ -252,6 +308,12 @@ class Exchange(Job):
         if self._download.rest:  # more than was announced; it must not pass for the next reply
             self._reply.keep_alive = False
         self._download = None
+        if ending == "whole" and self.origin.is_ragged and self._reply.length == UNTIL_CLOSE:
+            # It may have been cut. A client that speaks TLS can be left to judge that itself.
+            if isinstance(client := self.connection.stream, TlsStream):
+                client.says_goodbye = False
+            else:
+                ending = "source_cut"
         if ending == "whole":
             self._replied(self.origin)
         elif ending == "sink_broken":

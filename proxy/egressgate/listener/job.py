@@ -1,11 +1,11 @@
-"""What a connection does with one permit."""
+"""What a connection is busy with."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from egressgate.gate.permit import Permit
 from egressgate.gate.refusal import dial_error
-from egressgate.net.dial import Dial
+from egressgate.net.dial import Cancellable
 from egressgate.net.sockets import Socket
 from egressgate.net.stream import Stream
 
@@ -13,22 +13,11 @@ if TYPE_CHECKING:
     from egressgate.listener.connection import Connection
 
 
-class Job:
+class Step:
     """It ends by calling back into the connection, or when the connection calls `stop`."""
 
-    __slots__ = ("_dial", "connection", "method", "origin", "permit")
-
-    def __init__(self, connection: "Connection", permit: Permit, method: str) -> None:
-        self.connection = connection
-        self.permit = permit
-        self.method = method
-        self.origin: Stream | None = None
-        self._dial: Dial | None = None
-
-    @property
-    def has_answered(self) -> bool:
-        """Whether it is too late for a reply of our own."""
-        return True
+    __slots__ = ("connection",)
+    connection: "Connection"
 
     @property
     def end_would_pass_for_whole(self) -> bool:
@@ -36,19 +25,54 @@ class Job:
         return False
 
     def deadline_passed(self) -> None:
-        pass
+        self.connection.close("idle_timeout")
+
+    def idled(self) -> None:
+        self.connection.close("idle_timeout")
 
     def client_ended(self) -> None:
-        """The client has shut its side, with nothing unread, while the job was not reading it."""
+        """The client has shut its side, with nothing unread, while the step was not reading it."""
+
+    def stop(self, error: str | None) -> None:
+        pass
+
+
+class Job(Step):
+    """A step that holds a permit."""
+
+    __slots__ = ("_dial", "method", "origin", "permit")
+
+    def __init__(self, connection: "Connection", permit: Permit, method: str) -> None:
+        self.connection = connection
+        self.permit = permit
+        self.method = method
+        self.origin: Stream | None = None
+        self._dial: Cancellable | None = None
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether it is too late for a reply of our own."""
+        return True
+
+    def idled(self) -> None:
+        if self.has_answered:
+            super().idled()
+        else:
+            self.fail("connection_read_timeout")
 
     def connected(self, sock: Socket, address: str) -> None:
         raise NotImplementedError
 
-    def dial(self) -> None:
+    def dial(self, *, is_tunnel: bool) -> None:
+        """An upstream proxy takes a plain request itself, and opens a tunnel for all else."""
         self.connection.make_room_for_origin()
         permit, dialer = self.permit, self.connection.listener.dialer
         self._dial = dialer.dial(
-            permit.addresses, permit.port, self._connected, self._not_connected
+            permit.addresses,
+            permit.port,
+            self._connected,
+            self._not_connected,
+            permit.host if is_tunnel else None,
         )
 
     def later[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:
@@ -82,6 +106,6 @@ class Job:
         self.permit.address = address
         self.connection.guarded(self.connected, sock, address)
 
-    def _not_connected(self, number: int) -> None:
+    def _not_connected(self, cause: int | str) -> None:
         self._dial = None
-        self.connection.guarded(self.fail, dial_error(number))
+        self.connection.guarded(self.fail, dial_error(cause))

@@ -6,17 +6,19 @@ import logging
 import socket
 import ssl
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic
+from typing import NamedTuple
 
+from egressgate.addon.handover import Handover
 from egressgate.gate.refusal import Refusal
 from egressgate.gate.service import Service
+from egressgate.listener.arrival import Arrival, Locate
 from egressgate.listener.connection import Connection
-from egressgate.net.dial import Dialer
 from egressgate.net.pipes import Pipes
 from egressgate.net.poller import READ
 from egressgate.net.sockets import Socket, accept, tune
-from egressgate.net.tls import origin_context
+from egressgate.net.tls_session import origin_context
 
 logger = logging.getLogger(__name__)
 
@@ -26,23 +28,33 @@ _RETRY_SECONDS = 0.1
 _COMPLAIN_SECONDS = 60
 
 
+class Entrance(NamedTuple):
+    """A listening socket. With `locate`, its clients were redirected, and know of no proxy."""
+
+    sock: socket.socket
+    locate: Locate | None = None
+    peer: str | None = None
+    """The address that all its clients are taken to have."""
+
+
 class Listener:
-    def __init__(self, sock: socket.socket, service: Service, dialer: Dialer) -> None:
-        """Start serving a listening socket."""
+    def __init__(self, entrances: list[Entrance], service: Service, hand_over: Handover) -> None:
+        """Start serving."""
         self.gate = service.gate
         self.idle_timeout = service.settings.idle_timeout
-        self.dialer = dialer
-        self.poller = dialer.poller
+        self.dialer = service.dialer
+        self.poller = service.dialer.poller
+        self.hand_over = hand_over
         self.pipes = Pipes()
         self.loop = asyncio.get_running_loop()
         self.connections: set[Connection] = set()
         self.is_draining = False
-        self._sock = sock
-        self._family = sock.family
+        self._entrances = entrances
         self._roots = service.roots
         self._complained_at = -_COMPLAIN_SECONDS - 1.0
-        tune(sock)
-        self._watch()
+        for entrance in entrances:
+            tune(entrance.sock)
+            self._watch(entrance)
         self._tick()
 
     @cached_property
@@ -51,31 +63,39 @@ class Listener:
 
     def stop_accepting(self) -> None:
         self.is_draining = True
-        self.poller.forget(self._sock.fileno())
-        self._sock.close()
+        for sock, *_ in self._entrances:
+            self.poller.unwatch(sock.fileno())  # other processes may hold it too
+            sock.close()
 
-    def _watch(self) -> None:
+    def _watch(self, entrance: Entrance) -> None:
         if not self.is_draining:
-            self.poller.watch(self._sock.fileno(), READ, self._accept)
+            accept_some = partial(self._accept, entrance, entrance.sock.family)
+            self.poller.watch(entrance.sock.fileno(), READ, accept_some)
 
-    def _accept(self, _: int) -> None:
+    def _accept(self, entrance: Entrance, family: int, _: int) -> None:
+        server, locate, fixed_peer = entrance
         for _ in range(_ACCEPTS_A_TURN):
             try:
-                sock, peer = accept(self._sock, self._family)
+                sock, peer = accept(server, family)
             except OSError as error:
                 if error.errno in _OUT_OF_RESOURCES:
-                    self._wait_for_resources(error)
+                    self._wait_for_resources(entrance, error)
                 return
-            client = self.gate.clients.get(peer)
-            if refusal := self.gate.admit(client):
+            client = self.gate.clients.get(fixed_peer or peer)
+            destination = locate(sock) if locate else None
+            if locate and destination is None:
+                sock.close()
+            elif refusal := self.gate.admit(client):
                 _turn_away(sock, refusal)
             else:
-                self.connections.add(Connection(self, sock, client))
+                self.connections.add(connection := Connection(self, sock, client))
+                if destination is not None:
+                    connection.guarded(Arrival(connection, destination).start)
 
-    def _wait_for_resources(self, error: OSError) -> None:
+    def _wait_for_resources(self, entrance: Entrance, error: OSError) -> None:
         """New connections wait in the kernel's queue, and the open ones go on."""
-        self.poller.unwatch(self._sock.fileno())
-        self.loop.call_later(_RETRY_SECONDS, self._watch)
+        self.poller.unwatch(entrance.sock.fileno())
+        self.loop.call_later(_RETRY_SECONDS, self._watch, entrance)
         if monotonic() - self._complained_at > _COMPLAIN_SECONDS:
             self._complained_at = monotonic()
             logger.error("Cannot accept connections until some close: %s.", error.strerror)

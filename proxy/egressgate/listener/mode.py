@@ -1,6 +1,4 @@
-"""The listener as a mitmproxy mode, `egressgate@HOST:PORT`. Importing this registers it."""
-
-import socket
+"""The listener as a mitmproxy mode, `egressgate`. Importing this registers it."""
 
 from mitmproxy import ctx
 from mitmproxy.connection import Address
@@ -11,7 +9,8 @@ from mitmproxy.proxy.mode_servers import ServerInstance
 from mitmproxy.proxy.mode_specs import TCP, ProxyMode
 
 from egressgate.addon.guard import Guard
-from egressgate.listener.listener import Listener
+from egressgate.addon.handover import Handover
+from egressgate.listener.listener import Entrance, Listener
 
 
 class EgressgateMode(ProxyMode):
@@ -24,16 +23,17 @@ class EgressgateMode(ProxyMode):
 
 
 class EgressgateInstance(ServerInstance[EgressgateMode]):
-    _listener: Listener | None = None
-    _address: Address
+    entrances: list[Entrance]
+    """To be set before it starts. They may have been opened by another process."""
+    listener: Listener | None = None
 
     @property
     def is_running(self) -> bool:
-        return self._listener is not None
+        return self.listener is not None
 
     @property
     def listen_addrs(self) -> tuple[Address, ...]:
-        return (self._address,) if self._listener else ()
+        return tuple(x.sock.getsockname()[:2] for x in self.entrances) if self.listener else ()
 
     def make_top_layer(self, context: Context) -> Layer:
         return HttpProxy(context)
@@ -42,17 +42,9 @@ class EgressgateInstance(ServerInstance[EgressgateMode]):
         guard: Guard | None = ctx.master.addons.get(Guard.name)
         if not (guard and guard.service):
             raise RuntimeError("The egressgate mode does not listen without the gate.")
-        host = self.mode.listen_host()
-        sock = socket.create_server(
-            (host, self.mode.listen_port()),
-            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
-            dualstack_ipv6=host == "::",
-            backlog=65535,  # the kernel lowers it to its own limit
-        )
-        self._address = sock.getsockname()[:2]
-        self._listener = Listener(sock, guard.service, guard.dialer)
+        self.listener = Listener(self.entrances, guard.service, Handover(guard, self.mode))
 
     async def _stop(self) -> None:
-        if self._listener:
-            self._listener.stop_accepting()
-            self._listener = None
+        if self.listener:
+            self.listener.stop_accepting()
+            self.listener = None

@@ -7,7 +7,8 @@ from typing import Literal
 from egressgate.gate.permit import Permit
 from egressgate.net.stream import READ_BYTES, SHORT_READ_BYTES, Stream, ignore
 from egressgate.wire.chunked import ChunkedBody
-from egressgate.wire.head import CHUNKED, UNTIL_CLOSE, BadMessage
+from egressgate.wire.head import UNTIL_CLOSE, BadMessage
+from egressgate.wire.secrets.body import FilteredBody
 
 type Ending = Literal["whole", "source_cut", "source_invalid", "sink_broken"]
 
@@ -21,7 +22,7 @@ class Pump:
     """
 
     __slots__ = (
-        "_chunked",
+        "_body",
         "_ending",
         "_is_bulk",
         "_is_up",
@@ -43,15 +44,15 @@ class Pump:
         on_end: Callable[[Ending], None],
         *,
         is_up: bool,
-        unchunk: bool = False,
-        options: frozenset[bytes] = frozenset(),
+        body: ChunkedBody | FilteredBody | None = None,
     ) -> None:
+        """Without a `body` to read them, the bytes pass as they are."""
         self.rest = b""
         self._source = source
         self._sink = sink
         self._length = length
         self._left = sys.maxsize if length == UNTIL_CLOSE else length
-        self._chunked = ChunkedBody(unchunk=unchunk, options=options) if length == CHUNKED else None
+        self._body = body
         self._permit = permit
         self._is_up = is_up
         self._on_end = on_end
@@ -62,7 +63,7 @@ class Pump:
 
     def start(self, head: bytes, data: bytes) -> None:
         """Send a head, together with as much of the body as has already been read."""
-        if head or data or not self._left:
+        if head or data or self._body or not self._left:
             self._carry(data, head)
         if self._ending is None and self._sink.is_drained:
             self._source.resume()
@@ -74,31 +75,37 @@ class Pump:
                 self._ending = "whole"
             self._sent(count)
         elif data := source.read(
-            SHORT_READ_BYTES if self._chunked and self._chunked.is_costly else READ_BYTES
+            SHORT_READ_BYTES if self._body and self._body.is_costly else READ_BYTES
         ):
             if len(data) < _BULK_BYTES and not self._is_bulk:
                 source.owner.pipes.make_way()
             self._carry(data)
         elif data is not None:
             is_whole = self._length == UNTIL_CLOSE and not source.is_broken
-            self._ending = "whole" if is_whole else "source_cut"
-            self._sent(0)
+            if is_whole and isinstance(self._body, FilteredBody):
+                self._body.source_closed()
+                self._carry(b"")
+            else:
+                self._ending = "whole" if is_whole else "source_cut"
+                self._sent(0)
 
     def _carry(self, data: bytes, head: bytes = b"") -> None:
-        if chunked := self._chunked:
+        if body := self._body:
             try:
-                data = chunked.feed(data)
+                data = body.feed(data)
             except BadMessage:
                 data, self._ending = b"", "source_invalid"
             else:
-                if chunked.rest is not None:
-                    self.rest, self._ending = chunked.rest, "whole"
+                if body.rest is not None:
+                    self.rest, self._ending = body.rest, "whole"
         elif len(data) < self._left:
             self._left -= len(data)
         else:
             data, self.rest, self._ending = data[: self._left], data[self._left :], "whole"
         if data := head + data:
             self._sink.write(data)
+        if body and body.has_more:
+            self._sink.call_when_writable()  # in a later turn, so that it holds up no one else
         self._sent(len(data))
 
     def _sent(self, count: int) -> None:
@@ -106,7 +113,7 @@ class Pump:
             self._permit.bytes_up += count
         else:
             self._permit.bytes_down += count
-        self._is_bulk = count >= _BULK_BYTES and not self._chunked
+        self._is_bulk = count >= _BULK_BYTES and not self._body
         if not self._sink.is_drained:
             self._source.pause()
         elif self._ending:
@@ -117,6 +124,8 @@ class Pump:
             self._end("sink_broken")
         elif self._ending:
             self._end(self._ending)
+        elif self._body and self._body.has_more:
+            self.start(b"", b"")
         else:
             self._source.resume()
 

@@ -7,6 +7,7 @@ from egressgate.listener.job import Job
 from egressgate.listener.pump import Ending, Pump
 from egressgate.net.stream import Stream
 from egressgate.wire.head import UNTIL_CLOSE
+from egressgate.wire.secrets.body import FilteredBody
 
 if TYPE_CHECKING:
     from egressgate.listener.connection import Connection
@@ -23,11 +24,14 @@ class Relay(Job):
         self.origin = origin
         self._is_half_closed = False
 
-    def start(self, up: bytes, down: bytes) -> None:
+    def start(self, up: bytes, down: bytes, body: FilteredBody | None = None) -> None:
+        """`body` filters what comes down."""
         client, origin, permit = self.connection.stream, self.origin, self.permit
         self.connection.job = self
         Pump(client, origin, UNTIL_CLOSE, permit, self._up_ended, is_up=True).start(b"", up)
-        Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, is_up=False).start(b"", down)
+        Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, is_up=False, body=body).start(
+            b"", down
+        )
 
     # A peer that has reset takes nothing more, which ends the other direction too. That is not
     # logged as an error: it is how many TLS peers close.

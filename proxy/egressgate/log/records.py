@@ -72,6 +72,7 @@ class CloseRecord(Struct, omit_defaults=True, gc=False):
     error: str | None = None
     parent: str | None = None
     credentials: tuple[str, ...] | None = None
+    detail: str | None = None
 
 
 type Record = PolicyRecord | DecisionRecord | CloseRecord

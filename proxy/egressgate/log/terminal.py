@@ -58,7 +58,12 @@ def _decision(record: DecisionRecord) -> _Parts:
     target = record.host and format_authority(record.host, record.port)
     subject = " ".join(filter(None, [record.method or record.kind, target]))
     cause = " ".join(filter(None, [record.reason, record.rule, record.address]))
-    return label, tint, subject, [cause, record.detail, f"from {record.client}"]
+    return (
+        label,
+        tint,
+        subject,
+        [cause, record.detail, _using(record), f"from {record.sandbox or record.client}"],
+    )
 
 
 def _close(record: CloseRecord) -> _Parts:
@@ -72,5 +77,11 @@ def _close(record: CloseRecord) -> _Parts:
             f"{format_size(record.bytes_up)} up",
             f"{format_size(record.bytes_down)} down",
             f"{record.duration_ms:,} ms",
+            _using(record),
+            record.detail,
         ],
     )
+
+
+def _using(record: DecisionRecord | CloseRecord) -> str | None:
+    return f"with {' and '.join(record.credentials)}" if record.credentials else None

@@ -6,6 +6,7 @@ What cannot be written waits in a backlog, in order. While there is one, the gat
 """
 
 import errno
+import fcntl
 import logging
 import os
 import select
@@ -14,6 +15,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from time import monotonic, sleep
 
 import msgspec
 
@@ -29,10 +31,14 @@ STALL_SECONDS = 0.25
 
 
 class LogWriter:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, lock_fd: int | None = None) -> None:
+        self.lock_fd = lock_fd
+        """A file that all the processes that write one pipe or terminal have open."""
+        self.observers: list[Callable[[list[Record]], None]] = []
+        """Each sees every record once, just before it is written."""
         self.path = None if str(path) == "-" else path
         self.backlog = bytearray()
-        self._cannot_reopen = False
+        self._cannot_reopen = self._is_mid_line = False
         self._records: list[Record] = []
         try:
             self._fd = _open(self.path) if self.path else os.dup(sys.stdout.fileno())
@@ -53,6 +59,8 @@ class LogWriter:
         was_failing = bool(self.backlog)
         records, self._records = self._records, []
         self.backlog += self._encode(records)
+        for observe in self.observers:
+            observe(records)
         try:
             if self.backlog and self._is_file:
                 self._write_to_file()
@@ -82,6 +90,7 @@ class LogWriter:
         """Follow a rotation. Whether there is a new file."""
         if not (self.path and self.was_moved()):
             return False
+        self.flush()
         try:
             fd = _open(self.path)
         except OSError as error:
@@ -111,10 +120,32 @@ class LogWriter:
     def _write_to_stream(self, patience: float) -> None:
         """Other processes share a pipe's or terminal's flags, so it has to stay blocking."""
         while self.backlog:
-            if not select.select((), (self._fd,), (), patience)[1]:
-                raise OSError(errno.EAGAIN, "its reader has stalled")
-            size = self.backlog.rfind(b"\n", 0, select.PIPE_BUF) + 1 or select.PIPE_BUF
-            del self.backlog[: os.write(self._fd, self.backlog[:size])]
+            size = self.backlog.rfind(b"\n", 0, select.PIPE_BUF) + 1
+            if not self._is_mid_line:
+                self._lock(fcntl.LOCK_SH if size else fcntl.LOCK_EX, patience)
+            try:
+                if not select.select((), (self._fd,), (), patience)[1]:
+                    raise OSError(errno.EAGAIN, "its reader has stalled")
+                written = os.write(self._fd, self.backlog[: size or select.PIPE_BUF])
+                self._is_mid_line = self.backlog[written - 1] != ord("\n")
+                del self.backlog[:written]
+            finally:
+                if not self._is_mid_line:
+                    self._lock(fcntl.LOCK_UN, 0)
+
+    def _lock(self, kind: int, patience: float) -> None:
+        """A pipe keeps only `PIPE_BUF` bytes together, so a longer line shuts other writers out."""
+        if self.lock_fd is None:
+            return
+        deadline = monotonic() + patience
+        while True:
+            try:
+                fcntl.lockf(self.lock_fd, kind if kind == fcntl.LOCK_UN else kind | fcntl.LOCK_NB)
+                return
+            except (BlockingIOError, PermissionError):
+                if monotonic() >= deadline:
+                    raise OSError(errno.EAGAIN, "its reader has stalled") from None
+                sleep(0.0005)
 
 
 def _open(path: Path) -> int:

@@ -6,9 +6,12 @@ import socket
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
+from typing import Protocol
 
 from egressgate.net.poller import BROKEN, WRITE, Poller
 from egressgate.net.sockets import Socket, new_socket
+from egressgate.rules.host import Host
+from egressgate.rules.upstream import Upstream
 
 DIAL_SECONDS = 10
 STAGGER_SECONDS = 0.25
@@ -16,11 +19,17 @@ _MAX_AT_ONCE = 3  # bounds the descriptors that one dial holds
 _TICK_SECONDS = 0.05
 
 type Connected = Callable[[Socket, str], None]
-type Failed = Callable[[int], None]  # takes an errno
+type Failed = Callable[[int | str], None]  # takes an errno, or the name of a failure
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...
 
 
 class Dialer:
     """Keeps time for all dials with one timer, which runs only while there are any."""
+
+    upstream: Upstream | None = None
 
     def __init__(self, poller: Poller) -> None:
         self.poller = poller
@@ -28,11 +37,17 @@ class Dialer:
         self._timer: asyncio.TimerHandle | None = None
 
     def dial(
-        self, addresses: tuple[str, ...], port: int, connected: Connected, failed: Failed
-    ) -> "Dial":
+        self,
+        addresses: tuple[str, ...],
+        port: int,
+        connected: Connected,
+        failed: Failed,
+        through_to: Host | None,
+    ) -> Cancellable:
         """Start dialling. One of the callbacks is called later, unless the dial is cancelled.
 
-        The connected socket is still in the poller: watch it anew, or unwatch it.
+        The connected socket is still in the poller: watch it anew, or unwatch it. If there is an
+        upstream proxy, `through_to` is the host to ask it for a tunnel to.
         """
         dial = Dial(self, addresses, port, connected, failed)
         self.pending.add(dial)

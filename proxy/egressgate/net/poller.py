@@ -27,7 +27,7 @@ class Poller:
             self._loop.add_writer(fd, handler, WRITE | select.POLLERR)
 
     def defer(self, step: Callable[[], None]) -> None:
-        """From a handler: take this step after the turn's other handlers."""
+        """Take this step after the turn's other handlers."""
         self._loop.call_soon(step)
 
     def unwatch(self, fd: int) -> None:
@@ -48,7 +48,7 @@ if sys.platform == "linux":
             super().__init__()
             self._epoll = select.epoll()
             self._handlers: dict[int, Handler] = {}
-            self._deferred: list[Callable[[], None]] = []
+            self._deferred: list[Callable[[], None]] | None = None
             self._loop.add_reader(self._epoll.fileno(), self._dispatch)
 
         def watch(self, fd: int, events: int, handler: Handler) -> None:
@@ -59,7 +59,10 @@ if sys.platform == "linux":
             self._handlers[fd] = handler
 
         def defer(self, step: Callable[[], None]) -> None:
-            self._deferred.append(step)
+            if self._deferred is None:
+                super().defer(step)
+            else:
+                self._deferred.append(step)
 
         def unwatch(self, fd: int) -> None:
             if self._handlers.pop(fd, None):
@@ -71,11 +74,14 @@ if sys.platform == "linux":
         def _dispatch(self) -> None:
             # Find all handlers first: one may close a descriptor whose number the next reuses.
             handlers = self._handlers
-            for handler, events in [(handlers[fd], x) for fd, x in self._epoll.poll(0, 256)]:
-                handler(events)
-            deferred, self._deferred = self._deferred, []
-            for step in deferred:
-                step()
+            deferred = self._deferred = []
+            try:
+                for handler, events in [(handlers[fd], x) for fd, x in self._epoll.poll(0, 256)]:
+                    handler(events)
+            finally:
+                self._deferred = None
+                for step in deferred:
+                    step()
 
 
 def make_poller() -> Poller:

@@ -55,7 +55,8 @@ class Stream:
         "owner",
     )
     can_splice = True
-    _would_block: tuple[type[OSError], ...] = (BlockingIOError,)
+    is_ragged = False
+    """Whether TLS ended with no goodbye, as anyone on the path can make it (RFC 9112, 9.8)."""
 
     def __init__(
         self,
@@ -87,7 +88,7 @@ class Stream:
         try:
             if data := self._sock.recv(size):
                 return data
-        except self._would_block:
+        except BlockingIOError:
             return None
         except OSError:
             self.is_broken = True
@@ -133,6 +134,15 @@ class Stream:
     def resume(self) -> None:
         self._want(READ)
 
+    def call_when_writable(self) -> None:
+        """Act as if a write had been kept, so that `on_drained` is called in a later turn."""
+        self._want(WRITE)
+
+    def detach(self) -> tuple[Socket, bytes]:
+        """Give up the socket, which is still in the poller, and what has yet to be sent on it."""
+        self._let_go()
+        return self._sock, self._backlog
+
     def shut(self) -> None:
         """Tell the peer that nothing more will be written. The stream must be drained."""
         try:
@@ -145,8 +155,6 @@ class Stream:
         if self._fd < 0:
             return
         self.owner.poller.forget(self._fd)
-        self._wanted, self._watched = 0, READ | WRITE  # so that nothing is watched anew
-        self.on_readable = self.on_drained = ignore
         if self._pipe:
             self.owner.pipes.destroy(self._pipe)
             self._pipe = None
@@ -156,6 +164,11 @@ class Stream:
             except OSError:
                 pass  # macOS refuses this on a socket that is already reset
         self._sock.close()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        self._wanted, self._watched = 0, READ | WRITE  # so that nothing is watched anew
+        self.on_readable = self.on_drained = ignore
         self._fd = -1
         del self.owner  # a cycle would keep the owner's buffers until the collector comes
 

@@ -1,92 +1,117 @@
-"""TLS to an origin, as a `Stream`."""
+"""TLS, on either side, as a `Stream`."""
 
-import socket
+import asyncio
 import ssl
 from collections.abc import Callable
 
-from egressgate.net.poller import WRITE
-from egressgate.net.sockets import Socket, wrapped
-from egressgate.net.stream import Owner, Stream, ignore
-
-
-def origin_context(roots: str) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the name
-    context.load_verify_locations(cadata=roots)
-    context.set_alpn_protocols(["http/1.1"])
-    context.options |= ssl.OP_NO_RENEGOTIATION
-    return context
+from egressgate.net.poller import READ
+from egressgate.net.stream import READ_BYTES, Stream, ignore
+from egressgate.net.tls_session import TlsSession
 
 
 class TlsStream(Stream):
-    """Calls `on_handshake` with the error, if any. It is not to be used before that.
-
-    One read takes a whole record, so OpenSSL never holds bytes that the poller cannot see.
-    """
-
-    __slots__ = ("_on_handshake",)
+    __slots__ = ("_has_unread", "_on_handshake", "is_ragged", "says_goodbye", "session")
     can_splice = False
-    _would_block = ssl.SSLWantReadError, ssl.SSLWantWriteError
-    _sock: ssl.SSLSocket
 
-    def __init__(
-        self,
-        sock: Socket,
-        address: str,
-        owner: Owner,
-        context: ssl.SSLContext,
-        name: str,
-        on_handshake: Callable[[OSError | None], None],
-    ) -> None:
-        owner.poller.unwatch(sock.fileno())  # if wrapping fails, it closes the socket
-        secured = context.wrap_socket(
-            wrapped(sock),
-            server_hostname=name,
-            do_handshake_on_connect=False,
-            suppress_ragged_eofs=False,  # anyone on the path can end the TCP stream: RFC 9112, 9.8
-        )
-        super().__init__(secured, address, owner, self._shake)
+    def __init__(self, plain: Stream, session: TlsSession) -> None:
+        """Take over a stream. Nothing but `shake` and `close` works until the handshake is done."""
+        owner = plain.owner
+        sock, unsent = plain.detach()
+        super().__init__(sock, plain.address, owner, self._go_on_shaking)
+        self.session = session
+        self.is_ragged = False
+        self.says_goodbye = False
+        self._has_unread = False
+        if unsent:
+            super().write(unsent)
+
+    def shake(self, data: bytes, on_handshake: Callable[[OSError | None], None]) -> None:
+        """Begin with the bytes already read. The callback gets the error, if there is one."""
         self._on_handshake = on_handshake
-        self.on_drained = self._shake
-        self._want(WRITE)
+        self._shake(data)
+
+    def read(self, size: int = READ_BYTES) -> bytes | None:
+        if self._has_unread:
+            sealed: bytes | None = b""
+            self._has_unread = False
+        elif not (sealed := Stream.read(self, size)):
+            self.is_ragged = sealed is not None
+            return sealed
+        session = self.session
+        data = session.decrypt(sealed or b"")
+        if not session.has_ended:
+            return data or None
+        self._has_unread = True  # as with a socket, each later read tells of the end again
+        if data:
+            self._wake_soon()
+            return data
+        self.is_broken |= session.has_failed
+        return self._end()
 
     def write(self, data: bytes) -> bool:
-        self._backlog += data
-        if self.is_drained and self._flush():
-            return True
-        self._want(WRITE)
-        return False
+        try:
+            return Stream.write(self, self.session.encrypt(data))
+        except ssl.SSLError:
+            self.is_broken = True
+            self.call_when_writable()
+            return False
+
+    def resume(self) -> None:
+        self._want(READ)
+        if self._has_unread:
+            self._wake_soon()
 
     def shut(self) -> None:
-        """Only TCP's side is shut: `SSLSocket.shutdown` would go on without TLS."""
-        try:
-            socket.socket.shutdown(self._sock, socket.SHUT_WR)
-        except OSError:
-            pass
+        self._say_goodbye()
+        super().shut()
 
-    def _flush(self) -> bool:
-        try:
-            while self._backlog:
-                self._backlog = self._backlog[self._sock.send(self._backlog) :]
-        except self._would_block:
-            return False
-        except OSError:
-            self.is_broken = True
-            return False
-        return True
+    def close(self, *, reset: bool = False) -> None:
+        if self._fd >= 0 and not reset:
+            self._say_goodbye()
+        self._on_handshake = _nobody
+        super().close(reset=reset)
 
-    def _shake(self, _: Stream) -> None:
+    def _say_goodbye(self) -> None:
+        if self.says_goodbye and self.is_drained and not self.is_broken:
+            self.says_goodbye = False
+            try:
+                self._sock.send(self.session.goodbye())
+            except OSError:
+                pass  # the peer sees a ragged end, which is the safer mistake
+
+    def _wake_soon(self) -> None:
+        """The poller cannot see what the session holds."""
+        asyncio.get_running_loop().call_soon(self._wake)
+
+    def _wake(self) -> None:
+        if self._has_unread and self._wanted & READ:
+            self._ready(READ)
+
+    def _go_on_shaking(self, _: Stream) -> None:
+        if data := Stream.read(self):
+            self._shake(data)
+        elif data is not None:
+            self._shaken(ConnectionAbortedError())
+
+    def _shake(self, data: bytes) -> None:
         try:
-            self._sock.do_handshake()
-        except ssl.SSLWantReadError:
-            pass
-        except ssl.SSLWantWriteError:
-            self._want(WRITE)
-        except OSError as error:
+            is_done, error = self.session.shake(data), None
+        except ssl.SSLError as failure:
+            is_done, error = True, failure.with_traceback(None)
+        if unsent := self.session.unsent():
+            Stream.write(self, unsent)
+        if is_done:
             self._shaken(error)
-        else:
-            self._shaken(None)
 
     def _shaken(self, error: OSError | None) -> None:
-        on_handshake, self.on_drained = self._on_handshake, ignore
-        del self._on_handshake
+        on_handshake, self._on_handshake = self._on_handshake, _nobody
+        self.on_readable = ignore
+        self.says_goodbye = error is None
+        if error is None and self.session.has_unread:
+            self._has_unread = True
+            self._wake_soon()
         on_handshake(error)
+
+
+def _nobody(_: OSError | None) -> None:
+    pass

@@ -1,7 +1,7 @@
 """The rules in force, and the answer to "may the sandbox reach this host?"."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from egressgate.rules.address import AddressRules
 from egressgate.rules.environment import Networking
 from egressgate.rules.host import Host, parse_target
 from egressgate.rules.pattern import Pattern, PatternSet
+from egressgate.rules.vault import Credential
 
 type Reason = Literal[
     "allowed_host",
@@ -28,6 +29,9 @@ type Reason = Literal[
     "url_not_allowed",
     "url_not_in_prior_context",
 ]
+
+
+_shared_set = lru_cache(maxsize=2)(PatternSet)  # a fleet's policies have the same two lists
 
 
 class Verdict(Struct, frozen=True, gc=False):
@@ -52,6 +56,7 @@ class Policy:
     addresses: AddressRules = field(default_factory=AddressRules)
     tcp_targets: frozenset[tuple[Host, int]] = frozenset()
     report_only: bool = False
+    credentials: tuple[Credential, ...] = ()
 
     def judge(self, host: Host) -> Verdict:
         """Decide by name alone. Where the name leads is for `addresses` to judge."""
@@ -81,12 +86,12 @@ class Policy:
 
     @property
     def is_open(self) -> bool:
-        """Whether any public host can be reached, which makes the proxy worth abusing."""
-        return self.report_only or self.networking.type == "unrestricted"
+        """Whether the proxy is worth abusing, for its secrets or to reach any public host."""
+        return self.report_only or self.networking.type == "unrestricted" or bool(self.credentials)
 
     @cached_property
     def packages(self) -> PatternSet:
-        return PatternSet(self.package_hosts)
+        return _shared_set(self.package_hosts)
 
     @cached_property
     def listed(self) -> PatternSet:
@@ -94,4 +99,4 @@ class Policy:
 
     @cached_property
     def _blocked(self) -> PatternSet:
-        return PatternSet(self.blocklist)
+        return _shared_set(self.blocklist)

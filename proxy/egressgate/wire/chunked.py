@@ -16,6 +16,8 @@ _NEXT_CHUNK = re.compile(rb"\r\n([1-9a-fA-F][0-9a-fA-F]{0,14})\r\n")  # the usua
 
 
 class ChunkedBody:
+    has_more = False
+
     def __init__(self, *, unchunk: bool = False, options: frozenset[bytes] = frozenset()) -> None:
         """With `unchunk`, the output is the bare content: an HTTP/1.0 client knows no chunks.
 
@@ -25,6 +27,7 @@ class ChunkedBody:
         """What followed the body, once it has ended."""
         self.is_costly = False
         """Whether the last bytes held so many chunks that less should be fed at a time."""
+        self.trailers = b""
         self._unchunk = unchunk
         self._options = options
         self._expects: Literal["size", "line end", "trailer", "nothing"] = "size"
@@ -82,4 +85,5 @@ class ChunkedBody:
         trailers = bytes(self._trailers)
         check_syntax(HttpResponseParser(None), b"HTTP/1.1 200 OK%b\r\n\r\n" % trailers)
         others, _, _ = split_fields(trailers)  # leaves out Host, the framing and the like
-        return b"" if self._unchunk else b"0%b\r\n\r\n" % without(others, self._options)
+        self.trailers = without(others, self._options)
+        return b"" if self._unchunk else b"0%b\r\n\r\n" % self.trailers

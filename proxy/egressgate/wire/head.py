@@ -24,6 +24,7 @@ _OURS = re.compile(
     rb"|proxy-(?:connection|authorization|authenticate)):[ \t]*([^\r]*)",
     re.IGNORECASE,
 )
+FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 _KEEP_ALIVE = frozenset({b"keep-alive"})
 
 
@@ -101,6 +102,13 @@ def without(fields: bytes, names: frozenset[bytes]) -> bytes:
     first, *lines = fields.split(b"\r\n")
     kept = (line for line in lines if line.partition(b":")[0].lower() not in names)
     return b"\r\n".join((first, *kept))
+
+
+def values_of(fields: bytes, name: bytes) -> list[bytes]:
+    """The members of a field that is a list, in lower case (RFC 9110, 5.6.1)."""
+    lines = fields.lower().split(b"\r\n" + name + b":")[1:]
+    members = (x.strip() for line in lines for x in line.partition(b"\r")[0].split(b","))
+    return list(filter(None, members))
 
 
 def body_length(ours: dict[bytes, bytes], is_http10: bool, default: int) -> int:

@@ -8,6 +8,7 @@ from egressgate.wire.hello import server_name
 
 MAX_HELLO = 64 * 1024
 HELLO_SECONDS = 30
+ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 type Protocol = Literal["tls", "http", "other"]
 

@@ -1,0 +1,176 @@
+"""HTTP/2 in the engine, from end to end, for clients that offer nothing else (gRPC).
+
+Each side may send only as fast as the other takes it: see `compat/http2.py`.
+"""
+
+import h2.errors
+import h2.events
+from mitmproxy import http
+from mitmproxy.proxy import commands, events
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layer import CommandGenerator, Layer
+from mitmproxy.proxy.layers.http import SendHttp
+from mitmproxy.proxy.layers.http._base import ReceiveHttp
+from mitmproxy.proxy.layers.http._events import ErrorCode, RequestHeaders, RequestProtocolError
+from mitmproxy.proxy.layers.http._http2 import Http2Server
+
+from egressgate.addon.compat.http2 import Flush, PacedClient, PacedConnection
+from egressgate.addon.http_layer import GatedLayer, GatedStream
+from egressgate.addon.messages import Failure, to_block
+from egressgate.addon.session import Passage, Session
+from egressgate.wire.head import BadMessage
+from egressgate.wire.request import Inside, http2_request
+
+MAX_FLOWS = 512  # a client may have 100 open, and others that it reset can still be waiting
+MAX_HELD_FRAMES = 128 * 1024  # windows count bytes, and a frame may have none
+
+
+class _Http2Server(Http2Server):
+    h2_conn: PacedConnection
+
+    def __init__(self, context: Context, session: Session) -> None:
+        super().__init__(context)
+        self.h2_conn = PacedConnection(self.h2_conf)
+        self._session = session
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        if isinstance(event, Flush):
+            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
+        elif isinstance(event, Failure) and self._is_unanswered(event.stream_id):
+            self.h2_conn.send_headers(event.stream_id, event.reply.http2_fields())
+            self.h2_conn.send_data(event.stream_id, event.reply.body, end_stream=True)
+            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
+        else:
+            yield from super()._handle_event(event)
+
+    def _is_unanswered(self, stream_id: int) -> bool:
+        streams = self.h2_conn.streams
+        return self.is_open_for_us(stream_id) and not streams[stream_id].state_machine.headers_sent
+
+    def handle_h2_event(self, event: h2.events.Event) -> CommandGenerator[bool]:
+        steps = super().handle_h2_event(event)
+        if not isinstance(event, h2.events.RequestReceived):
+            return (yield from steps)
+        is_invalid = True
+        for step in steps:
+            if isinstance(step, ReceiveHttp) and isinstance(step.event, RequestHeaders):
+                is_invalid = False
+                self._session.passages[step.event.request] = self._passage(step.event.request)
+            yield step
+        return is_invalid
+
+    def _passage(self, seen: http.Request) -> Passage:
+        session, tunnel, data = self._session, self._session.tunnel, seen.data
+        assert tunnel
+        hosts = (value for name, value in seen.headers.fields if name.lower() == b"host")
+        names = list(filter(None, (data.authority, *hosts)))
+        seen.headers.pop("proxy-authorization", None)
+        try:
+            inside = Inside(tunnel.host, tunnel.port, tls=True)
+            request = http2_request(data.method, data.scheme, data.path, names, inside)
+        except BadMessage as problem:
+            return Passage(session, None, session.gate.reject(session, problem))
+        request.fields = to_block(seen.headers)
+        return Passage(session, request)
+
+    def protocol_error(
+        self, message: str, error_code: int = h2.errors.ErrorCodes.PROTOCOL_ERROR
+    ) -> CommandGenerator[None]:
+        self._session.gate.reject(self._session, BadMessage("this is not valid HTTP/2"))
+        yield from super().protocol_error(message, error_code)
+
+
+class _Stream(GatedStream):
+    def state_wait_for_request_headers(self, event: RequestHeaders) -> CommandGenerator[None]:
+        """The engine would keep a refusal until the request had ended, which a stream never may."""
+        yield from super().state_wait_for_request_headers(event)
+        if self.flow.response and self.client_state == self.state_consume_request_body:
+            self.client_state = self.state_errored
+            yield from self.send_response()
+
+    def make_server_connection(self) -> CommandGenerator[bool]:
+        if not (yield from super().make_server_connection()):
+            return False
+        if self.context.server.alpn == b"h2":
+            return True
+        self.session.origin_error = "http_protocol_error"
+        yield commands.CloseConnection(self.context.server)
+        yield from self.fail("http_protocol_error")
+        return False
+
+    def send_response(self, already_streamed: bool = False) -> CommandGenerator[None]:
+        """A whole reply ends the flow, even if the client has not finished: RFC 9113, 8.1."""
+        is_uploading = self.client_state == self.state_stream_request_body
+        yield from super().send_response(already_streamed)
+        if self.server_state == self.state_done and self.flow.live:
+            if is_uploading:
+                cancel = RequestProtocolError(self.stream_id, "answered", ErrorCode.CANCEL)
+                yield SendHttp(cancel, self.context.server)
+            self.client_state = self.state_errored
+            yield from self.flow_done()
+
+    def state_done(self, _: object) -> CommandGenerator[None]:
+        yield from ()
+
+
+class Http2Layer(GatedLayer):
+    stream_type = _Stream
+
+    def __init__(self, context: Context, session: Session) -> None:
+        super().__init__(context, session)
+        self.connections[context.client] = self._server = _Http2Server(context.fork(), session)
+        self._is_closing = False
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        yield from super()._handle_event(event)
+        if self._is_closing or not self.context.client.connected:
+            return
+        yield from self._open_windows()
+        if self._is_flooded():
+            problem = BadMessage("too many streams or frames are waiting")
+            self.session.gate.reject(self.session, problem)
+            yield from self._close(h2.errors.ErrorCodes.ENHANCE_YOUR_CALM)
+        elif self.session.origin_error and not self.streams:
+            # The engine would give each later request the same failure without trying again.
+            yield from self._close(h2.errors.ErrorCodes.NO_ERROR)
+
+    def event_to_child(self, child: Layer, event: events.Event) -> CommandGenerator[None]:
+        if isinstance(event, RequestProtocolError) and isinstance(child, _Stream):
+            child.passage.abandon()
+        return super().event_to_child(child, event)
+
+    def _origins(self) -> list[tuple[Layer, PacedClient]]:
+        """Each live connection to the origin: its TLS layer, and the HTTP/2 within that."""
+        found = []
+        for connection, layer in list(self.connections.items()):
+            inner = getattr(getattr(layer, "child_layer", None), "child_layer", None)
+            if isinstance(inner, PacedClient) and connection.connected:
+                found.append((layer, inner))
+        return found
+
+    def _open_windows(self) -> CommandGenerator[None]:
+        server, origins = self._server.h2_conn, self._origins()
+
+        def is_paused(flow: int) -> bool:
+            return flow in self.streams and self.streams[flow]._paused is not None
+
+        if server.release(lambda x: is_paused(x) or any(y.holds(x) for _, y in origins)):
+            yield from self.event_to_child(self._server, Flush())
+        for layer, origin in origins:
+            origin.forget_ended(self.streams.__contains__)
+            if origin.release(lambda x: is_paused(x) or bool(server.stream_buffers.get(x))):
+                yield from self.event_to_child(layer, Flush())
+
+    def _is_flooded(self) -> bool:
+        if len(self.streams) > MAX_FLOWS:  # the engine keeps some that have ended
+            self.streams = {key: x for key, x in self.streams.items() if x.flow.live or x._paused}
+        if len(self._server.streams) > MAX_FLOWS:
+            states = self._server.streams.items()
+            self._server.streams = {key: x for key, x in states if not self._server.is_closed(key)}
+        return len(self.streams) > MAX_FLOWS or self._server.h2_conn.held_frames > MAX_HELD_FRAMES
+
+    def _close(self, code: h2.errors.ErrorCodes) -> CommandGenerator[None]:
+        self._is_closing = True
+        self._server.h2_conn.close_connection(code)
+        yield from self.event_to_child(self._server, Flush())
+        yield commands.CloseConnection(self.context.client)

@@ -1,0 +1,1 @@
+"""`serve` as an operator sees it: ports, signals, workers, health and metrics."""

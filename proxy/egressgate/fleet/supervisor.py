@@ -1,0 +1,148 @@
+"""Several workers on one port. Only the supervisor reads files, so all enforce the same rules."""
+
+import asyncio
+import logging
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
+from typing import Any
+
+from egressgate.files.rulebook import Rulebook
+from egressgate.fleet.channel import Channel
+from egressgate.fleet.meter import Reading
+from egressgate.fleet.ports import Ports
+from egressgate.gate.keeper import Brief
+from egressgate.gate.own_page import Refused, Sandbox
+from egressgate.log.writer import LogWriter
+from egressgate.settings import CannotRun
+
+logger = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 1  # at least this long between two starts of one worker
+_ANSWER_SECONDS = 2
+_OBEY_SECONDS = 30
+
+
+class _Hand:
+    """A worker's process."""
+
+    def __init__(self, process: asyncio.subprocess.Process, channel: Channel) -> None:
+        self.process = process
+        self.channel = channel
+        self.is_serving = False
+        self.reading = Reading()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            self.process.kill()
+
+
+class Supervisor:
+    def __init__(self, brief: Brief, writer: LogWriter, ports: Ports) -> None:
+        self._brief = brief
+        self._ports = ports
+        self._own_ports = ports.numbers
+        self._hands: dict[int, _Hand] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._of_the_dead = Reading()
+        self._is_stopping = self._has_started = False
+        self._log_lock = tempfile.TemporaryFile()  # noqa: SIM115
+        writer.lock_fd = self._log_lock.fileno()
+
+    @property
+    def is_ready(self) -> bool:
+        return any(hand.is_serving for hand in self._hands.values())
+
+    @asynccontextmanager
+    async def working(self, hurry: Callable[[], bool]) -> AsyncIterator[None]:
+        keepers = [asyncio.create_task(self._keep(n)) for n in range(len(self._ports.proxy))]
+        try:
+            while sum(hand.is_serving for hand in self._hands.values()) < len(keepers):
+                if (await asyncio.wait(keepers, timeout=0.02))[0]:
+                    raise CannotRun("A worker could not start.")
+            self._has_started = True
+            yield
+        finally:
+            self._is_stopping = True
+            self._ports.close_all_but_admin()
+            self._tell_all("stop")
+            while (await asyncio.wait(keepers, timeout=0.1))[1]:
+                if hurry():
+                    self._tell_all("stop")
+
+    def enforce(self, rulebook: Rulebook) -> None:
+        self._tell_all("enforce", rulebook)
+
+    def reopen_log(self) -> None:
+        self._tell_all("reopen_log")
+
+    async def measure(self) -> Reading:
+        """A dead worker's last reading still counts, so that no total ever falls."""
+        for hand, reading in await self._ask_all("measure"):
+            hand.reading = reading
+        return Reading.sum([self._of_the_dead, *(x.reading for x in self._hands.values())])
+
+    async def refusals(self, sandbox: Sandbox) -> list[Refused]:
+        return [x for _, some in await self._ask_all("refusals", sandbox) for x in some]
+
+    async def _keep(self, number: int) -> None:
+        while not self._is_stopping:
+            started = monotonic()
+            try:
+                ending = f"ended with status {await self._employ(number)}"
+            except OSError as error:
+                ending = f"could not start: {error.strerror}"
+            if self._is_stopping or not self._has_started:
+                return
+            logger.error("A worker %s. Another takes its place.", ending)
+            await asyncio.sleep(started + _RESTART_SECONDS - monotonic())
+
+    async def _employ(self, number: int) -> int:
+        fds, lock_fd = [x.fileno() for x in self._ports.of_worker(number)], self._log_lock.fileno()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "egressgate.fleet.worker", str(theirs.fileno())),
+                pass_fds=(theirs.fileno(), lock_fd, *fds),
+                stdin=asyncio.subprocess.DEVNULL,
+                start_new_session=True,  # a terminal's signals are for the supervisor
+            )
+        hand = self._hands[number] = _Hand(process, Channel(ours, self))
+        self._spawn(self._start(hand, fds, lock_fd))
+        if self._is_stopping:
+            hand.kill()
+        await hand.channel.listen()
+        del self._hands[number]
+        self._of_the_dead = Reading.sum([self._of_the_dead, hand.reading.without_gauges()])
+        self._of_the_dead.restarts += 1
+        return await process.wait()
+
+    async def _start(self, hand: _Hand, fds: list[int], lock_fd: int) -> None:
+        await self._tell(hand, "start", self._brief, fds, self._own_ports, lock_fd)
+        hand.is_serving = hand.process.returncode is None
+
+    def _tell_all(self, method: str, *args: object) -> None:
+        for hand in self._hands.values():
+            self._spawn(self._tell(hand, method, *args))
+
+    async def _tell(self, hand: _Hand, method: str, *args: object) -> None:
+        """A worker that does not obey could be enforcing old rules, so it is replaced."""
+        try:
+            await asyncio.wait_for(hand.channel.call(method, *args), _OBEY_SECONDS)
+        except (ConnectionError, TimeoutError):
+            hand.kill()
+            await hand.process.wait()
+
+    async def _ask_all(self, method: str, *args: object) -> list[tuple[_Hand, Any]]:
+        hands = [hand for hand in self._hands.values() if hand.is_serving]
+        calls = (asyncio.wait_for(x.channel.call(method, *args), _ANSWER_SECONDS) for x in hands)
+        answers = await asyncio.gather(*calls, return_exceptions=True)
+        return [x for x in zip(hands, answers, strict=True) if not isinstance(x[1], BaseException)]
+
+    def _spawn(self, step: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(step)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

@@ -1,0 +1,63 @@
+"""A sandbox's identity: a JWT (RFC 7519), signed with a key that the proxies share."""
+
+import binascii
+import re
+from base64 import b64decode
+from time import time
+from typing import NamedTuple
+
+import jwt
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
+"""A sandbox's. It goes into the log and into URLs."""
+MAX_FIELD = 4096
+
+_AUDIENCE = "egressgate"
+_ALGORITHM = "HS256"
+
+
+class Claims(NamedTuple):
+    sandbox: str
+    environment: str
+    expires: float
+    key: bytes
+
+
+class BadToken(Exception):
+    """The message never quotes the token."""
+
+
+def sign(key: bytes, sandbox: str, environment: str, seconds: float) -> str:
+    claims = {"sub": sandbox, "env": environment, "exp": int(time() + seconds), "aud": _AUDIENCE}
+    return jwt.encode(claims, key, _ALGORITHM)
+
+
+def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
+    """Read a `Proxy-Authorization` field: Basic with the token as its password, or Bearer."""
+    token = _token_in(field)
+    for key in keys:
+        try:
+            claims = jwt.decode(
+                token, key, [_ALGORITHM], audience=_AUDIENCE, options={"require": ["exp", "sub"]}
+            )
+        except jwt.InvalidSignatureError:
+            continue
+        except jwt.ExpiredSignatureError:
+            raise BadToken("the token has expired") from None
+        except (jwt.PyJWTError, RecursionError):
+            break
+        if NAME.fullmatch(claims["sub"]) and isinstance(claims.get("env"), str):
+            return Claims(claims["sub"], claims["env"], float(claims["exp"]), key)
+    raise BadToken("the token is not valid")
+
+
+def _token_in(field: bytes | None) -> bytes:
+    scheme, _, value = (field or b"")[:MAX_FIELD].partition(b" ")
+    if scheme.lower() == b"bearer":
+        return value.strip()
+    if scheme.lower() != b"basic":
+        raise BadToken("there is no token")
+    try:
+        return b64decode(value).rpartition(b":")[2]
+    except binascii.Error:
+        raise BadToken("the token is not valid") from None

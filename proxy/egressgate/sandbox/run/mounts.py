@@ -1,0 +1,134 @@
+"""The sandbox's view of the files: the user's own, but for what would undo the confinement."""
+
+import os
+import socket
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from egressgate.sandbox.run import kernel
+from egressgate.sandbox.run.kernel import MS_BIND, MS_REC, make_read_only, mount
+from egressgate.sandbox.run.network import NAME_SERVER
+from egressgate.sandbox.trust import BUNDLE
+from egressgate.settings import CannotRun
+
+TRUST_FOLDER = Path("/run/egressgate")
+
+_WORKSHOP = Path("/run/.egressgate")  # covered up once it has served
+_PLAIN = kernel.MS_NOSUID | kernel.MS_NODEV
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
+
+@dataclass
+class View:
+    trust: dict[str, bytes] = field(default_factory=dict)
+    hidden: list[Path] = field(default_factory=list)
+    read_only: list[Path] = field(default_factory=list)
+
+
+def outside_sockets() -> list[Path]:
+    """The socket files that lead to other programs. Ask before leaving their network."""
+    lines = Path("/proc/net/unix").read_text(errors="surrogateescape").splitlines()
+    paths = {line.split(maxsplit=7)[-1] for line in lines}
+    return [Path(x) for x in paths if x.startswith("/") and _is(stat.S_ISSOCK, x)]
+
+
+def arrange(view: View) -> None:
+    """Call this inside the new mount namespace."""
+    here = Path.cwd()
+    mount("none", "/", MS_REC | kernel.MS_PRIVATE)
+    overlays = {"/etc/resolv.conf": f"nameserver {NAME_SERVER}\nsearch .\n".encode()}
+    hosts = f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {socket.gethostname()}\n"
+    overlays["/etc/hosts"] = os.fsencode(hosts)
+    if view.trust:
+        overlays |= dict.fromkeys(_SYSTEM_BUNDLES, view.trust[BUNDLE])
+    targets = {Path(x).resolve(): y for x, y in overlays.items() if Path(x).exists()}
+
+    for run in {Path("/run"), Path("/var/run").resolve()}:
+        if run.is_dir():
+            mount("tmpfs", run, _PLAIN, "tmpfs", "mode=755")
+    _make_own_run(view.trust)
+    (blank := _WORKSHOP / "blank").touch(0)
+    _pin([x for x in view.hidden + view.read_only if _is(bool, x)], blank)
+    for path in [*view.read_only, Path("/sys")]:
+        if _is(stat.S_ISREG, path) or _is(stat.S_ISDIR, path):
+            _cover(path, path)
+    for path in view.hidden:
+        if _is(bool, path) and not path.is_dir():
+            _cover(path, blank)
+    for number, (target, content) in enumerate(targets.items()):
+        (source := _WORKSHOP / str(number)).write_bytes(content)
+        if not target.exists():  # it was a link into /run
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.touch()
+        _cover(target, source)
+    mount("tmpfs", _WORKSHOP, _PLAIN | kernel.MS_RDONLY, "tmpfs")
+    try:
+        os.chdir(here)  # or relative paths would lead under the new mounts
+    except OSError:
+        raise CannotRun(f"The command cannot start in {here}, since /run is hidden.") from None
+
+
+def mount_proc() -> None:
+    """Call this in process 1. Its command line is ours, and may hold a password."""
+    mount("proc", "/proc", _PLAIN | kernel.MS_NOEXEC, "proc")
+    _cover(Path("/proc/1/cmdline"), Path(os.devnull))
+    for name in ("sys", "sysrq-trigger", "irq", "bus"):  # root needs no capability to write these
+        if (path := Path("/proc", name)).exists():
+            _cover(path, path)
+
+
+def _make_own_run(trust: dict[str, bytes]) -> None:
+    for folder in (_WORKSHOP, TRUST_FOLDER, Path("/run/lock"), Path(f"/run/user/{os.getuid()}")):
+        folder.mkdir(0o700, parents=True)
+    for name, content in trust.items():
+        (TRUST_FOLDER / name).write_bytes(content)
+
+
+def _cover(target: Path, source: Path) -> None:
+    mount(source, target, MS_BIND | MS_REC)
+    make_read_only(target)
+
+
+def _pin(paths: Iterable[Path], blank: Path) -> None:
+    """Keep the folders and links on the way to these paths from being renamed or replaced.
+
+    Linux refuses that for whatever has a mount on it, in any view. So they get one in a view that
+    is out of sight: in the real one, a mount would also stop files from moving in and out.
+    """
+    (root := _WORKSHOP / "root").mkdir()
+    (empty := _WORKSHOP / "empty").mkdir()
+    steps = {step for path in paths for step in _steps(path.absolute())}
+    mount("/", root, MS_BIND | MS_REC)
+    for step in sorted(steps, key=lambda x: -len(x.parts)):
+        if not step.is_relative_to("/proc"):
+            fd = os.open(root / step.relative_to("/"), os.O_PATH | os.O_NOFOLLOW)
+            is_folder = stat.S_ISDIR(os.fstat(fd).st_mode)
+            mount(empty if is_folder else blank, f"/proc/self/fd/{fd}", MS_BIND)
+            os.close(fd)
+
+
+def _steps(path: Path) -> Iterator[Path]:
+    """Each folder and link that resolving the path goes through."""
+    for part in (*reversed(path.parents[:-1]), path):
+        step = part.parent.resolve() / part.name
+        if step.is_symlink():
+            yield step
+            if not step.is_relative_to("/proc"):
+                yield from _steps(step.parent / step.readlink())
+        elif part.name != ".." and step.is_dir():
+            yield step
+
+
+def _is(kind: Callable[[int], bool], path: Path | str) -> bool:
+    with suppress(OSError):
+        return kind(Path(path).stat().st_mode)
+    return False

@@ -1,0 +1,66 @@
+"""The variables that send clients to the proxy, make them trust it, and hold the placeholders."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+
+from egressgate.rules.upstream import parse_upstream
+from egressgate.rules.vault import Credential
+from egressgate.sandbox import trust
+from egressgate.settings import CannotRun
+
+_LOCAL = "localhost,127.0.0.1,::1"  # httpx fails on brackets or an IPv6 range
+_BUNDLE_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+    "AWS_CA_BUNDLE",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+)
+# These win over the ones above, so they are set too if the caller has them.
+_BUNDLE_OVERRIDES = ("npm_config_cafile", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "DENO_CERT")
+_PROXY_OVERRIDES = (
+    *("all_proxy", "ALL_PROXY", "grpc_proxy", "PIP_PROXY", "CARGO_HTTP_PROXY"),
+    *("npm_config_proxy", "npm_config_https_proxy", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY"),
+)
+
+
+def sandbox_variables(
+    proxy: str, trust_folder: PurePath | None, present: Mapping[str, str]
+) -> dict[str, str]:
+    """`proxy` is a URL. `present` are the variables that these will be laid over."""
+    to_proxy = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
+    to_proxy += [
+        "YARN_HTTP_PROXY",
+        "YARN_HTTPS_PROXY",
+        *(x for x in _PROXY_OVERRIDES if x in present),
+    ]
+    variables = dict.fromkeys(to_proxy, proxy)
+    variables |= {"no_proxy": _LOCAL, "NO_PROXY": _LOCAL, "NODE_USE_ENV_PROXY": "1"}
+
+    address = parse_upstream(proxy)
+    java = [
+        f"-D{scheme}.proxy{part}={value}"
+        for scheme in ("http", "https")
+        for part, value in (("Host", address.host), ("Port", address.port))
+    ]
+    if trust_folder:
+        to_bundle = [*_BUNDLE_VARIABLES, *(x for x in _BUNDLE_OVERRIDES if x in present)]
+        variables |= dict.fromkeys(to_bundle, str(trust_folder / trust.BUNDLE))
+        variables["NODE_EXTRA_CA_CERTS"] = str(trust_folder / trust.BUNDLE)
+        variables["WGETRC"] = str(trust_folder / trust.WGETRC)
+        variables["APT_CONFIG"] = str(trust_folder / trust.APT_CONFIG)
+        store = f"-Djavax.net.ssl.trustStore={trust_folder / trust.JAVA_STORE}"
+        java.append(f'"{store}"' if " " in store else store)
+    return variables | {"JAVA_TOOL_OPTIONS": " ".join(java)}
+
+
+def with_placeholders(
+    variables: dict[str, str], credentials: Iterable[Credential], key: bytes
+) -> dict[str, str]:
+    placeholders = {x.name: x.placeholder(key) for x in credentials}
+    if taken := sorted(placeholders.keys() & variables.keys()):
+        raise CannotRun(f"A credential cannot be named {taken[0]}, which the proxy's clients need.")
+    return variables | placeholders

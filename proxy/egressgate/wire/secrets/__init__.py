@@ -1,0 +1,1 @@
+"""Swapping placeholders for secrets on the way out, and back on the way in."""

@@ -1,0 +1,111 @@
+"""The credentials for one host, and what they do to one request.
+
+Fields are passed as in `wire.head`: one block, with each field led by CRLF.
+"""
+
+import binascii
+import json
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote_from_bytes
+
+from egressgate.rules.vault import PLACEHOLDER_PREFIX, Credential
+from egressgate.wire.head import values_of, without
+from egressgate.wire.secrets.replace import Filter, Replacer
+
+MAX_SIZED = 256 * 1024
+"""A body of up to this length is collected, so that it can go on with a Content-Length."""
+
+_PREFIX = PLACEHOLDER_PREFIX.encode()
+_BASIC = re.compile(rb"(\r\nauthorization:[ \t]*basic +)([A-Za-z0-9+/]+=*)", re.IGNORECASE)
+_GRPC = re.compile(rb"\r\ncontent-type:[ \t]*application/grpc(?![-\w])", re.IGNORECASE)
+_OFFERS_OF_CODINGS = frozenset(
+    {b"accept-encoding", b"grpc-accept-encoding", b"sec-websocket-extensions"}
+)
+_MIN_BASE64_BYTES = 12  # the encoded form of less could turn up by chance
+
+
+class Keyring:
+    def __init__(self, credentials: Iterable[Credential], placeholder_key: bytes) -> None:
+        held = {x.placeholder(placeholder_key).encode(): x for x in credentials}
+        self.names = {key: x.name for key, x in held.items()}
+        self.for_basic = {key: x.secret for key, x in held.items() if x.in_header}
+        self.for_header = {key: x for key, x in self.for_basic.items() if held[key].fits_a_header}
+        self.for_body = {key: x.secret for key, x in held.items() if x.in_body}
+        self.back = {form: key for key, x in held.items() for form in spellings(x.secret)}
+
+
+def spellings(secret: bytes) -> Iterator[bytes]:
+    """A secret as it is, and as JSON, a URL and base64 would hold it."""
+    yield secret
+    in_json = json.dumps(secret.decode(errors="surrogateescape"))[1:-1].encode()
+    yield from (in_json, in_json.replace(b"/", rb"\/"))
+    yield from (quote_from_bytes(secret, safe).encode() for safe in ("", "/"))
+    if len(secret) >= _MIN_BASE64_BYTES:
+        for lead in range(3):  # just the characters that its neighbours have no part in
+            yield b64encode(bytes(lead) + secret)[
+                (lead * 4 + 2) // 3 : (lead + len(secret)) * 4 // 3
+            ]
+
+
+class Swap:
+    """One request's use of a keyring."""
+
+    def __init__(self, keyring: Keyring, *, is_https: bool) -> None:
+        self._keyring = keyring
+        self._is_https = is_https
+        self._used: dict[str, None] = {}
+        self.back = keyring.back
+        """What to take out of the reply, and what to put in its place."""
+
+    @property
+    def used(self) -> tuple[str, ...] | None:
+        return tuple(self._used) or None
+
+    def request_fields(self, fields: bytes) -> bytes:
+        """Swap in the values, and ask for a reply that is not compressed."""
+        fields = without(fields, _OFFERS_OF_CODINGS) + b"\r\nAccept-Encoding: identity"
+        if not self._is_https:
+            return fields
+        if _PREFIX in fields:
+            swap = Replacer(self._keyring.for_header, self._note).whole
+            parts = (line.partition(b":") for line in fields.split(b"\r\n"))
+            fields = b"\r\n".join(
+                name + colon + (swap(value) if _PREFIX in value else value)
+                for name, colon, value in parts
+            )
+        return _BASIC.sub(self._swap_basic, fields)
+
+    def request_body(self, fields: bytes) -> Filter | None:
+        """None if the body goes as it is. A change of length would corrupt gRPC or a coding."""
+        pairs = self._keyring.for_body
+        if self._is_https and pairs and not (is_grpc(fields) or codings(fields)):
+            return Replacer(pairs, self._note)
+        return None
+
+    def _swap_basic(self, field: re.Match[bytes]) -> bytes:
+        try:
+            login = b64decode(field[2])
+        except binascii.Error:
+            return field[0]
+        swapped = Replacer(self._keyring.for_basic, self._note).whole(login)
+        if swapped == login:
+            return field[0]
+        self.back = {**self.back, b64encode(swapped): field[2]}
+        return field[1] + b64encode(swapped)
+
+    def _note(self, placeholder: bytes) -> None:
+        self._used[self._keyring.names[placeholder]] = None
+
+
+def stays_sized(length: int) -> bool:
+    return 0 <= length <= MAX_SIZED
+
+
+def is_grpc(fields: bytes) -> bool:
+    return _GRPC.search(fields) is not None
+
+
+def codings(fields: bytes) -> list[bytes]:
+    return [x for x in values_of(fields, b"content-encoding") if x != b"identity"]

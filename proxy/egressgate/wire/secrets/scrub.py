@@ -1,0 +1,63 @@
+"""Taking secrets out of one reply."""
+
+import re
+from collections.abc import Mapping
+
+from egressgate.rules.upstream import Upstream
+from egressgate.wire.head import BadMessage, without
+from egressgate.wire.secrets.decode import Decoder
+from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, spellings, stays_sized
+from egressgate.wire.secrets.messages import GrpcMessages, WebSocketMessages
+from egressgate.wire.secrets.replace import Filter, Replacer
+
+_EVENT_STREAM = re.compile(rb"\r\ncontent-type:[ \t]*text/event-stream", re.IGNORECASE)
+_FRAMING_FIELD = re.compile(rb"content-length|transfer-encoding|content-encoding", re.IGNORECASE)
+_CODING = frozenset({b"content-encoding"})
+_MAX_CODINGS = 2
+_BEFORE_PHRASE = len("HTTP/1.1 200")
+
+
+class Scrub:
+    def __init__(self, pairs: Mapping[bytes, bytes]) -> None:
+        self._pairs = pairs
+
+    def head(self, head: bytes) -> bytes:
+        return head[:_BEFORE_PHRASE] + self.fields(head[_BEFORE_PHRASE:])
+
+    def fields(self, fields: bytes) -> bytes:
+        """Names and values one by one, so that no secret can change what the fields mean."""
+        if not any(secret in fields for secret in self._pairs):
+            return fields
+        scrub = Replacer(self._pairs).whole
+        phrase, *lines = fields.split(b"\r\n")
+        parts = (line.partition(b":") for line in lines)
+        scrubbed = (
+            b"%b:%b" % ((a, b) if _FRAMING_FIELD.fullmatch(a) else (scrub(a), scrub(b)))
+            for a, _, b in parts
+        )
+        return b"\r\n".join((scrub(phrase), *scrubbed))
+
+    def body(self, fields: bytes, length: int) -> tuple[bytes, Filter, bool]:
+        """The fields as they will then hold, the filter, and whether to collect the body.
+
+        Raises `BadMessage` for a body in which a secret could hide.
+        """
+        chain: Filter = GrpcMessages(self._pairs) if is_grpc(fields) else Replacer(self._pairs)
+        if len(applied := codings(fields)) > _MAX_CODINGS:
+            raise BadMessage("the reply has too many content codings")
+        for coding in applied:
+            chain = Decoder(coding, chain)
+        if applied:
+            return without(fields, _CODING), chain, False
+        return fields, chain, stays_sized(length) and not _EVENT_STREAM.search(fields)
+
+    def upgraded(self, *, is_websocket: bool) -> Filter:
+        return WebSocketMessages(self._pairs) if is_websocket else Replacer(self._pairs)
+
+
+def scrub_for(swap: Swap | None, proxy: Upstream | None, method: str, status: int) -> Scrub | None:
+    """`proxy` is the one that the request was addressed to. Its own pages can quote our login."""
+    pairs = swap.back if swap else {}
+    if proxy and proxy.login and (status >= 400 or method == "TRACE"):
+        pairs = {**pairs, **dict.fromkeys(spellings(proxy.login.rstrip(b"=")), b"REDACTED")}
+    return Scrub(pairs) if pairs else None
