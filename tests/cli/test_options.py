@@ -19,7 +19,10 @@ def test_an_option_replaces_its_variable(run):
 def test_the_options_table_names_every_option_in_each_form():
     page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
     rows = re.findall(r"^\| (?:`-c`, )?`(--[\w-]+) ?(.*?)` \| `(\w+)` \| (.+?) \|", page, re.M)
+    not_in_stock = {"listen": "its own"} | dict.fromkeys(
+        ["transparent", "workers", "admin"], "none"
+    )
     assert rows == [
-        (x.flag, x.metavar, x.variable, "its own" if x.name == "listen" else f"`egress_{x.name}`")
+        (x.flag, x.metavar, x.variable, not_in_stock.get(x.name, f"`egress_{x.name}`"))
         for x in OPTIONS
     ]

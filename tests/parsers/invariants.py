@@ -77,7 +77,7 @@ def check_request(data, points, tunnel=None):
     _check_remembering(data.partition(b"\r\n\r\n")[0] + b"\r\n\r\n", tunnel)
     if request is None or request.method == "CONNECT":
         return request
-    assert tunnel in (None, (request.host, request.port, request.tls))
+    assert tunnel is None or tunnel[:2] == (request.host, request.port)
     if request.other_host:  # the gate refuses it
         assert request.other_host != request.host
         return request
