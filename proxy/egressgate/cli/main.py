@@ -11,7 +11,7 @@ from egressgate.settings import CannotRun
 
 _COMMANDS = [
     *("run", "serve", "env", "token"),
-    *("check", "explain", "audit", "suggest", "probe", "export", "addon-path"),
+    *("check", "explain", "audit", "suggest", "probe", "export", "addon-path", "completion"),
 ]
 
 

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from egressgate.files.problems import printable
 from egressgate.rules.host import format_authority
@@ -27,6 +28,12 @@ class Parsed(click.ParamType[Any]):
             return self._parse(value) if isinstance(value, str) else value
         except ValueError as error:
             self.fail(printable(str(error)), param, ctx)
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        is_path = self.name in ("FILE", "DIR")
+        return [CompletionItem(incomplete, type=self.name.lower())] if is_path else []
 
 
 class _Value(Parsed):
