@@ -19,6 +19,12 @@ def _sandbox(text: str) -> str:
     return text
 
 
+def _environment(text: str) -> str:
+    if not text:  # an unset shell variable
+        raise ValueError("the name is empty")
+    return text
+
+
 def _duration(text: str) -> int:
     match = re.fullmatch(r"([1-9][0-9]{0,8})([smhd]?)", text)
     if match is None:
@@ -31,7 +37,9 @@ def _duration(text: str) -> int:
 @click.option(
     "--sandbox", required=True, type=Parsed("NAME", _sandbox), help="Its name in the log."
 )
-@click.option("--environment", required=True, metavar="NAME", help="Whose rules it gets.")
+@click.option(
+    "--environment", required=True, type=Parsed("NAME", _environment), help="Whose rules it gets."
+)
 @click.option(
     "--ttl", default="24h", type=Parsed("TIME", _duration), help="How long it lasts. Default: 24h."
 )

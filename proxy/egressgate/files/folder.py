@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from egressgate.files.environment import Definition, read_environments, without_rules
 from egressgate.files.problems import InvalidFile, Problem, Report, UnreadableFile, quote
+from egressgate.files.reference import SUFFIXES
 from egressgate.files.watch import fingerprint
 from egressgate.rules.address import AddressRules
-
-_SUFFIXES = (".yaml", ".yml", ".json", ".md", ".markdown")
 
 
 class _File(NamedTuple):
     fingerprint: object
+    """None if it could not be opened, as when descriptors run short."""
     definitions: list[Definition]
     """Those of its last good version."""
     errors: tuple[Problem, ...] = ()
@@ -32,6 +32,10 @@ class EnvironmentFolder:
         self._files: dict[str, _File] = {}
         self._owners: dict[str, str] = {}
 
+    @property
+    def has_unread(self) -> bool:
+        return any(file.fingerprint is None for file in self._files.values())
+
     def paths(self) -> list[str]:
         if not self._is_folder:
             return [str(self._path)]
@@ -42,7 +46,7 @@ class EnvironmentFolder:
         return [
             f"{self._path}/{name}"
             for name in names
-            if name.lower().endswith(_SUFFIXES)
+            if name.lower().endswith(SUFFIXES)
             and not name.lower().startswith((".", "readme.", "claude-lock."))
             and name not in self._others
         ]
@@ -64,6 +68,8 @@ class EnvironmentFolder:
 
     def _read(self, path: str, known: _File) -> _File:
         report, before = Report(path), fingerprint(path)
+        if self._is_folder and os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            return _File(before, [])  # opening a named pipe would hold up every reload
         try:
             definitions = read_environments(Path(path), report, self._addresses)
             for definition in definitions:

@@ -55,7 +55,7 @@ def build_policy(
     """Add the options to an environment. As in the API, no `networking` means unrestricted."""
     environment = definition.environment
     policy = policy_for(settings, shared_policy(settings, previous), environment, environment.name)
-    return policy, definition.problems + _option_warnings(settings, policy)
+    return policy, definition.problems + option_warnings(settings, [policy])
 
 
 def shared_policy(settings: Settings, previous: Policy | None) -> Policy:
@@ -84,7 +84,8 @@ def policy_for(
 
 
 def _read_list(path: Path | None, before: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
-    return read_host_list(path, may_be_blank=not before) if path else ()
+    found = read_host_list(path, may_be_blank=not before) if path else ()
+    return before if found == before else found  # so that comparing many policies is quick
 
 
 def address_rules(settings: Settings) -> AddressRules:
@@ -105,16 +106,18 @@ def _explain_choice(wanted: str | None, matches: int, definitions: list[Definiti
     return f"No environment is named {quote(wanted)}. The file names {listing or 'none'}."
 
 
-def _option_warnings(settings: Settings, policy: Policy) -> list[Problem]:
+def option_warnings(settings: Settings, policies: list[Policy]) -> list[Problem]:
+    """About options that are unwise, or that do nothing for any of the policies."""
+    policy = policies[0]
     entries, blocklist, tcp = map(Report, ("--allow-host", "--blocklist", "--allow-tcp"))
     for pattern in settings.allow_host:
-        if policy.networking.type == "unrestricted":
+        if all(x.networking.type == "unrestricted" for x in policies):
             entries.warn(None, "The environment is unrestricted, so this option changes nothing.")
         elif warning := entry_warning(pattern, policy.addresses):
             entries.warn(None, warning)
     if settings.blocklist and not policy.blocklist:
         blocklist.warn(None, "The file has no entries, so it refuses nothing.")
     for host, port in settings.allow_tcp:
-        if not policy.judge(host).allowed:
+        if not any(x.judge(host).allowed for x in policies):
             tcp.warn(None, f"{format_authority(host, port)} opens nothing until {host} is allowed.")
     return entries.problems + blocklist.problems + tcp.problems

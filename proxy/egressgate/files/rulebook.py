@@ -5,7 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from egressgate.files.folder import EnvironmentFolder
-from egressgate.files.policy import address_rules, load_policy, policy_for, shared_policy
+from egressgate.files.policy import (
+    address_rules,
+    load_policy,
+    option_warnings,
+    policy_for,
+    shared_policy,
+)
 from egressgate.files.problems import InvalidFile, Problem, Report, quote
 from egressgate.files.token_keys import read_token_keys
 from egressgate.files.vault import Vault, read_vault
@@ -47,6 +53,11 @@ class RulebookFiles:
             raise CannotRun("Tokens and ranges name environments. Give --config FOLDER too.")
         else:
             self._named.append(settings.config)
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether a file in the folder could not be opened."""
+        return self._folder is not None and self._folder.has_unread
 
     def shared_paths(self) -> list[str]:
         """The files that every policy depends on."""
@@ -97,6 +108,7 @@ class RulebookFiles:
             for name, x in found.items()
         }
         warnings = [problem for x in found.values() for problem in x.problems]
+        warnings += option_warnings(settings, list(policies.values())) if policies else []
         for network, name in settings.sandbox_range:
             if name not in found:
                 message = f"{network} is refused until an environment is named {quote(name)}."
@@ -108,6 +120,7 @@ class RulebookFiles:
     ) -> dict[str | None, Policy]:
         names = {policy.environment for policy in policies.values()}
         relayed = PatternSet(self._settings.no_inspect_host)
+        vaults = {name: Vault(report.file) for name in names}
         for credential, line in self.vault.lines.items():
             if credential.environment is None and self._settings.is_fleet:
                 report.error(
@@ -117,6 +130,9 @@ class RulebookFiles:
                 )
             elif credential.environment and credential.environment not in names:
                 report.warn(line, f"{credential.name} is unused: its environment is not loaded.")
+            else:
+                for name in [credential.environment] if credential.environment else names:
+                    vaults[name].lines[credential] = line
             for pattern in credential.hosts or ():
                 if pattern in relayed or relayed.match(base_of(pattern)):
                     report.warn(
@@ -124,9 +140,8 @@ class RulebookFiles:
                         f"{credential.name} is never sent to {pattern}: see --no-inspect-host.",
                     )
         for policy in policies.values():
-            self.vault.warn_of_unreachable_hosts(policy, report)
-        everyone_s = self.vault.credentials
+            vaults[policy.environment].warn_of_unreachable_hosts(policy, report)
         return {
-            key: replace(x, credentials=tuple(y for y in everyone_s if y.serves(x.environment)))
+            key: replace(x, credentials=vaults[x.environment].credentials)
             for key, x in policies.items()
         }

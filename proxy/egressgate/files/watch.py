@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable
 
 SETTLE_SECONDS = 0.5
+_NO_FILE = ""
 
 
 def fingerprint(path: str) -> object:
@@ -33,6 +34,10 @@ class Watch:
     def touch(self) -> None:
         """Report a change even if none is seen."""
         self._is_touched = True
+
+    def retry(self, now: float) -> None:
+        """Report a change a little later, for a failure that may pass with no change to see."""
+        self._changed_at[_NO_FILE] = now
 
     def is_settled(self, path: str) -> bool:
         """Whether the file is as it was when its last change was reported."""

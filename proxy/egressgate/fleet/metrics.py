@@ -55,4 +55,5 @@ class _Metrics(Collector):
         yield Gauge("egressgate_open_connections", "Clients' connections.", reading.connections)
         yield Gauge("egressgate_environments", "Environments in force.", environments)
         yield Counter("egressgate_reload_failures", "Changes rejected.", keeper.reload_failures)
+        yield Gauge("egressgate_rules_stale", "1 while a file stands rejected.", keeper.is_stale)
         yield Counter("egressgate_worker_restarts", "Workers that died.", reading.restarts)

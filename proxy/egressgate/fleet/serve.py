@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import shlex
 import signal
 from contextlib import AsyncExitStack
 from ipaddress import ip_address
 
+from egressgate.files.problems import printable
 from egressgate.fleet.admin import Admin
 from egressgate.fleet.crew import Crew
 from egressgate.fleet.ports import Ports
 from egressgate.fleet.supervisor import Supervisor
-from egressgate.gate.keeper import Keeper
+from egressgate.gate.keeper import Brief, Keeper
+from egressgate.gate.own_page import OWN_NAME
 from egressgate.rules.host import format_authority
 from egressgate.settings import Settings, reachable
 
@@ -40,7 +43,7 @@ async def _serve(keeper: Keeper, ports: Ports) -> None:
         keeper.follow(crew)
         stack.callback(keeper.stop)
         admin.is_accepting = True
-        _greet(ports, is_fleet=keeper.brief.settings.is_fleet)
+        _greet(ports, keeper.brief)
         await signals.get()
         admin.is_accepting = False
 
@@ -53,7 +56,7 @@ def _crew(keeper: Keeper, ports: Ports) -> Crew:
     return Worker(keeper.brief, keeper.writer, ports.of_worker(0), ports.numbers)
 
 
-def _greet(ports: Ports, *, is_fleet: bool) -> None:
+def _greet(ports: Ports, brief: Brief) -> None:
     if ports.transparent:
         where = format_authority(*ports.transparent[0].getsockname()[:2])
         logger.info("Redirected traffic goes to %s.", where)
@@ -61,9 +64,14 @@ def _greet(ports: Ports, *, is_fleet: bool) -> None:
         where = format_authority(*ports.admin.getsockname()[:2])
         logger.info("Health and metrics are at http://%s/metrics.", where)
     host, port = ports.proxy[0].getsockname()[:2]
+    url = f"http://{reachable(host, port)}"
+    if key := brief.settings.token_key:
+        environment = min(map(str, brief.rulebook.policies))
+        options = "--token-key", str(key), "--sandbox", "demo", "--environment", environment
+        url = f'"$(egressgate token {printable(shlex.join(options))} --proxy {url})"'
     logger.info(
-        "egressgate is listening on %s. Try it:\n  curl -i -x http://%s http://%s/",
+        "egressgate is listening on %s. Try it:\n  curl -i -x %s http://%s/",
         format_authority(host, port),
-        reachable(host, port),
-        "egressgate.internal" if is_fleet else "blocked.example.net",
+        url,
+        OWN_NAME if brief.settings.is_fleet else "blocked.example.net",
     )

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import socket
 import sys
-import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
@@ -24,6 +23,7 @@ logger = logging.getLogger(__name__)
 _RESTART_SECONDS = 1  # at least this long between two starts of one worker
 _ANSWER_SECONDS = 2
 _OBEY_SECONDS = 30
+_PING_SECONDS = 5
 
 
 class _Hand:
@@ -49,8 +49,7 @@ class Supervisor:
         self._tasks: set[asyncio.Task[None]] = set()
         self._of_the_dead = Reading()
         self._is_stopping = self._has_started = False
-        self._log_lock = tempfile.TemporaryFile()  # noqa: SIM115
-        writer.lock_fd = self._log_lock.fileno()
+        self._log_fds = writer.share()
 
     @property
     def is_ready(self) -> bool:
@@ -92,7 +91,8 @@ class Supervisor:
         while not self._is_stopping:
             started = monotonic()
             try:
-                ending = f"ended with status {await self._employ(number)}"
+                status = await self._employ(number)
+                ending = f"ended with status {status}" if status >= 0 else f"got signal {-status}"
             except OSError as error:
                 ending = f"could not start: {error.strerror}"
             if self._is_stopping or not self._has_started:
@@ -101,28 +101,35 @@ class Supervisor:
             await asyncio.sleep(started + _RESTART_SECONDS - monotonic())
 
     async def _employ(self, number: int) -> int:
-        fds, lock_fd = [x.fileno() for x in self._ports.of_worker(number)], self._log_lock.fileno()
+        fds = [x.fileno() for x in self._ports.of_worker(number)]
         ours, theirs = socket.socketpair()
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "egressgate.fleet.worker", str(theirs.fileno())),
-                pass_fds=(theirs.fileno(), lock_fd, *fds),
+                pass_fds=(theirs.fileno(), *self._log_fds, *fds),
                 stdin=asyncio.subprocess.DEVNULL,
                 start_new_session=True,  # a terminal's signals are for the supervisor
             )
         hand = self._hands[number] = _Hand(process, Channel(ours, self))
-        self._spawn(self._start(hand, fds, lock_fd))
+        overseeing = self._spawn(self._oversee(hand, fds))
         if self._is_stopping:
             hand.kill()
         await hand.channel.listen()
         del self._hands[number]
         self._of_the_dead = Reading.sum([self._of_the_dead, hand.reading.without_gauges()])
         self._of_the_dead.restarts += 1
-        return await process.wait()
+        try:
+            return await process.wait()
+        finally:
+            overseeing.cancel()
 
-    async def _start(self, hand: _Hand, fds: list[int], lock_fd: int) -> None:
-        await self._tell(hand, "start", self._brief, fds, self._own_ports, lock_fd)
-        hand.is_serving = hand.process.returncode is None
+    async def _oversee(self, hand: _Hand, fds: list[int]) -> None:
+        """The kernel would go on giving a hung worker its share of the connections."""
+        await self._tell(hand, "start", self._brief, fds, self._own_ports, self._log_fds)
+        while hand.process.returncode is None:
+            hand.is_serving = True
+            await asyncio.sleep(_PING_SECONDS)
+            await self._tell(hand, "ping")
 
     def _tell_all(self, method: str, *args: object) -> None:
         for hand in self._hands.values():
@@ -142,7 +149,8 @@ class Supervisor:
         answers = await asyncio.gather(*calls, return_exceptions=True)
         return [x for x in zip(hands, answers, strict=True) if not isinstance(x[1], BaseException)]
 
-    def _spawn(self, step: Coroutine[None, None, None]) -> None:
+    def _spawn(self, step: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(step)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task

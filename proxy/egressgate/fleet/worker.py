@@ -63,12 +63,17 @@ class _Hired:
         self.worker: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
         self.is_serving = asyncio.Event()
 
-    async def start(self, brief: Brief, fds: list[int], own_ports: set[int], lock_fd: int) -> None:
-        writer = LogWriter(brief.settings.log, lock_fd)
+    async def start(
+        self, brief: Brief, fds: list[int], own_ports: set[int], log_fds: tuple[int, int]
+    ) -> None:
+        writer = LogWriter(brief.settings.log, log_fds)
         worker = Worker(brief, writer, [socket.socket(fileno=fd) for fd in fds], own_ports)
-        worker.service.own_page.gather = lambda sandbox: self.channel.call("refusals", sandbox)
+        worker.service.own_page.gather = self._gather
         self.worker.set_result(worker)
         await self.is_serving.wait()
+
+    async def ping(self) -> None:
+        """The answer shows that the loop still turns."""
 
     async def stop(self) -> None:
         self.stops.put_nowait(None)
@@ -84,6 +89,12 @@ class _Hired:
 
     async def refusals(self, sandbox: Sandbox) -> list[Refused]:
         return await (await self.worker).refusals(sandbox)
+
+    async def _gather(self, sandbox: Sandbox) -> list[Refused]:
+        try:
+            return list(await self.channel.call("refusals", sandbox))
+        except ConnectionError:  # the supervisor has died, and we are draining
+            return await self.refusals(sandbox)
 
 
 async def _work(control: socket.socket) -> None:
@@ -102,5 +113,6 @@ async def _work(control: socket.socket) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it may go to a whole service; we are told
     show_messages()
     asyncio.run(_work(socket.socket(fileno=int(sys.argv[1]))))

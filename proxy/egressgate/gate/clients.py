@@ -48,11 +48,11 @@ class Client:
         "usage",
     )
 
-    def __init__(self, peer: str, settings: Settings) -> None:
+    def __init__(self, peer: str, settings: Settings, usage: Usage | None = None) -> None:
         address, allowed = parse_address(peer.partition("%")[0]), settings.allow_client
         ranges = [x for x in settings.sandbox_range if address in x[0]]
         self.address = str(address)
-        self.usage = Usage()
+        self.usage = usage or Usage()
         self.environment = max(ranges, key=lambda x: x[0].prefixlen)[1] if ranges else None
         self.sandbox = self.address if ranges else None
         self.is_welcome = bool(ranges) or any(address in x for x in allowed or _PRIVATE)
@@ -72,7 +72,8 @@ class Clients:
         self._settings = settings
         self._by_peer: dict[str, Client] = {}
         self._by_token: dict[tuple[Client, bytes | None], Client] = {}
-        self._usages = WeakValueDictionary[tuple[str, str], Usage]()
+        self._usages = WeakValueDictionary[str | tuple[str, str], Usage]()
+        """By address, or by environment and sandbox. Each lasts while a client refers to it."""
         self._prune_at = 1024
         # A connection takes two descriptors, and one client must not be able to take them all.
         self.limit = min(MAX_CONNECTIONS, _raise_descriptor_limit() * 5 // 12)
@@ -83,7 +84,8 @@ class Clients:
             if len(self._by_peer) >= self._prune_at:
                 self._by_peer = {key: x for key, x in self._by_peer.items() if x.usage.connections}
                 self._prune_at = 1024 + 2 * len(self._by_peer)
-            client = self._by_peer[peer] = Client(peer, self._settings)
+            usage = self._usages.setdefault(peer, Usage())
+            client = self._by_peer[peer] = Client(peer, self._settings, usage)
         return client
 
     def identify(self, source: Client, authorization: bytes | None) -> Client:
@@ -105,9 +107,20 @@ class Clients:
         self._by_token[source, authorization] = client
         return client
 
+    def move(self, before: Client, client: Client) -> Client:
+        """Count a connection as this client's, and return it; or a twin, if it has no room.
+
+        The twin counts against its address. Otherwise refused connections would have no bound.
+        """
+        before.usage.connections -= 1
+        if client.source and client.usage.connections >= self.limit:
+            usage, client = client.source.usage, copy(client)
+            client.usage = usage
+        client.usage.connections += 1
+        return client
+
     def count_connections(self) -> int:
-        usages = (*(x.usage for x in self._by_peer.values()), *self._usages.values())
-        return sum(usage.connections for usage in usages)
+        return sum(usage.connections for usage in self._usages.values())
 
     def is_revoked(self, client: Client) -> bool:
         return client.key is not None and client.key not in self.keys

@@ -3,28 +3,25 @@
 Whatever carries traffic asks here first, and gets a `Permit` or a `Refusal`. In order: the client
 is let in and known, the name is allowed, all names agree, the log works, the name is looked up, an
 address passes, the decision is in the log. An error of ours at any step refuses.
-
-Outcomes are held until the end of the loop's turn. One write then logs them all, and only after it
-are they handed out.
 """
 
-import asyncio
-import logging
 import socket
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from time import monotonic, time
 
 from egressgate.files.policy import address_rules
 from egressgate.files.rulebook import Rulebook
 from egressgate.gate.clients import Client, Clients
-from egressgate.gate.inspector import HINTS, Inspector
-from egressgate.gate.journal import Journal, describe
+from egressgate.gate.inspector import Inspector
+from egressgate.gate.journal import describe
 from egressgate.gate.keeper import Brief
+from egressgate.gate.ledger import LOG_FAILING, Ledger
+from egressgate.gate.own_page import OWN_NAME
 from egressgate.gate.permit import Asker, Outcome, Permit
-from egressgate.gate.refusal import Refusal, failure, refusal
+from egressgate.gate.refusal import Refusal
 from egressgate.gate.regime import Regime
 from egressgate.gate.resolver import Answer, ChainedResolver, Resolver
-from egressgate.gate.tokens import BadToken
+from egressgate.gate.tokens import EXPIRED, BadToken
 from egressgate.log.records import Kind
 from egressgate.log.writer import LogWriter
 from egressgate.rules.host import Host, is_address
@@ -34,25 +31,20 @@ from egressgate.wire.opening import Opening
 from egressgate.wire.request import Request
 from egressgate.wire.secrets.keyring import Swap
 
-logger = logging.getLogger(__name__)
-
-OWN_NAME = "egressgate.internal"
 _CACHED_HOSTS = 4096
-_LOG_FAILING = "the decision log cannot be written"
 _OWN_PORT = "the proxy's own ports are never reachable through it"
 
 
-class Gate:
+class Gate(Ledger):
     def __init__(self, brief: Brief, writer: LogWriter) -> None:
+        super().__init__(writer)
         settings, authority = brief.settings, brief.authority
-        self.journal = Journal(writer)
         self.clients = Clients(settings)
         self.inspector = Inspector(authority, settings.no_inspect_host) if authority else None
         self.regimes: dict[str | None, Regime] = {}
         self.own_ports: set[int] = set()
         self.own_page: Callable[[Client, Regime], Awaitable[Refusal]] | None = None
         """Answers a sandbox that asks for `OWN_NAME`."""
-        self.permits: dict[str, Permit] = {}
         self._settings = settings
         self._is_fleet = settings.is_fleet
         self._tcp_targets = frozenset(settings.allow_tcp)
@@ -60,10 +52,7 @@ class Gate:
         self._upstream = upstream = settings.upstream_proxy
         where = address_rules(settings), settings.resolver
         self._resolver = ChainedResolver(*where, upstream.host) if upstream else Resolver(*where)
-        self._loop = asyncio.get_running_loop()
-        self._errands: set[asyncio.Task[None]] = set()
-        self._held: list[tuple[Asker, Request, Outcome]] = []
-        self._is_commit_due = self._is_shut = False
+        self._is_shut = False
         self.enforce(brief.rulebook)
 
     # Questions
@@ -153,7 +142,8 @@ class Gate:
             if denied := self._identify(asker, request):
                 return denied
             if host == OWN_NAME and request.kind == "http" and self.own_page:
-                self._start(asker, request, self._show_own_page(asker, request))
+                page = self.own_page(asker.client, self.regimes[asker.client.environment])
+                self._start(asker, request, self._give(asker, request, page))
                 return None
         client = asker.client
         regime = self.regimes[client.environment]
@@ -165,7 +155,7 @@ class Gate:
         if request.other_host:
             return self._deny(asker, request, request.other_host, "host_mismatch")
         if self.journal.writer.backlog and not self._flush():
-            return self._deny(asker, request, host, "internal_error", detail=_LOG_FAILING)
+            return self._deny(asker, request, host, "internal_error", detail=LOG_FAILING)
         if self._is_shut and answer is None:
             return self._deny(
                 asker, request, host, "internal_error", detail="the proxy is stopping"
@@ -202,74 +192,38 @@ class Gate:
 
     def _identify(self, asker: Asker, request: Request) -> Refusal | None:
         """Make the asker's client the sandbox that the request comes from, or refuse."""
-        before, clients, problem = asker.client, self.clients, None
+        before = client = asker.client
+        problem = None
         if not before.is_welcome:
             return self._deny(asker, request, request.host, "client_not_allowed")
-        if asker.tunnel:
-            client = before
-            problem = "the token has expired" if time() >= client.expires else None
-        else:
+        if not asker.tunnel:
             try:
-                client = clients.identify(before.source or before, request.authorization)
+                client = self.clients.identify(before.source or before, request.authorization)
             except BadToken as error:
                 client, problem = before.source or before, str(error)
+        elif time() >= client.expires:
+            problem, request.keep_alive = EXPIRED, False  # only a new tunnel can bring a new token
         if client is not before:
-            before.usage.connections -= 1
-            client.usage.connections += 1
-            asker.client = client
+            asker.client = self.clients.move(before, client)
+            if asker.client is not client:
+                request.keep_alive = False
+                return self._deny(asker, request, request.host, "overloaded")
         if not problem and client.environment not in self.regimes:
             problem = "the sandbox's environment is not loaded"
         if problem:
             return self._deny(asker, request, request.host, "unauthenticated", detail=problem)
-        if client.usage.connections > clients.limit and not asker.tunnel:
-            request.keep_alive = False
-            return self._deny(asker, request, request.host, "overloaded")
         return None
-
-    def _start(self, asker: Asker, request: Request, errand: Coroutine[None, None, None]) -> None:
-        async def run() -> None:
-            try:
-                await errand
-            except Exception:
-                self._held.append((asker, request, self._own_fault(asker, request)))
-                self._commit_soon()
-
-        task = self._loop.create_task(run())
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
 
     async def _ask_after_lookup(self, asker: Asker, request: Request) -> None:
         answer = await self._resolver.look_up(request.host)
         self.ask(asker, request, answer)  # from the top, as the policy may have changed
 
-    async def _show_own_page(self, asker: Asker, request: Request) -> None:
-        assert self.own_page
-        page = await self.own_page(asker.client, self.regimes[asker.client.environment])
-        self._held.append((asker, request, page))
+    async def _give(self, asker: Asker, request: Request, page: Awaitable[Refusal]) -> None:
+        outcome = await page  # first: a commit meanwhile replaces the list
+        self._held.append((asker, request, outcome))
         self._commit_soon()
 
-    # Permits
-
-    def fail(self, permit: Permit, error: str) -> Refusal:
-        """Close a permit whose origin gave no reply, and say so in its place."""
-        reply = failure(error, permit.host)
-        permit.status = reply.status
-        self.close(permit, error)
-        return reply
-
-    def close(self, permit: Permit, error: str | None = None) -> None:
-        """Take a permit back. Only the first time counts."""
-        if self.permits.pop(permit.id, None) is None:
-            return
-        if tunnel := permit.tunnel:
-            tunnel.bytes_up += permit.bytes_up
-            tunnel.bytes_down += permit.bytes_down
-        try:
-            self.journal.close(permit, error, HINTS.get(error) if error else None)
-        except Exception:
-            logger.exception("Could not log the end of a connection.")
-        if not self._is_commit_due:
-            self._commit_soon()
+    # The rules
 
     def enforce(self, rulebook: Rulebook) -> None:
         """Put rules in force, and cut just the connections that they refuse."""
@@ -289,17 +243,7 @@ class Gate:
         """End everything that is under way, and log it."""
         self._is_shut = True
         self._resolver.cancel()
-        await asyncio.gather(*self._errands)
-        self._commit()
-        self._cut(list(self.permits.values()), "shutdown")
-        if not self._flush():
-            logger.error(
-                "%d records could not be logged.", self.journal.writer.backlog.count(b"\n")
-            )
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(self.permits or self._errands or self._held)
+        await self._settle()
 
     def _may_stay(self, permit: Permit) -> bool:
         client = permit.holder.client
@@ -308,88 +252,6 @@ class Gate:
             return False
         client_stays = client.is_trusted or not regime.is_open
         return client_stays and regime.policy.lets_through(regime.judge(permit.host))
-
-    def _cut(self, permits: list[Permit], error: str) -> None:
-        """A request closes before its tunnel, so that the tunnel's record counts its bytes."""
-        for permit in reversed(permits):
-            self.close(permit, error)
-        self._flush()
-        for permit in permits:
-            permit.holder.cut()
-
-    # Logging first
-
-    def _commit_soon(self) -> None:
-        self._is_commit_due = True
-        self._loop.call_soon(self._commit)
-
-    def _commit(self) -> None:
-        held, self._held, self._is_commit_due = self._held, [], False
-        is_logged = self._flush()
-        for asker, request, outcome in held:
-            if not is_logged:
-                if isinstance(outcome, Permit):
-                    outcome.status = 503
-                    self.close(outcome, "log_failed")
-                outcome = refusal("internal_error", request.host, _LOG_FAILING, None)
-            asker.answered(request, outcome)
-
-    def _flush(self) -> bool:
-        try:
-            return self.journal.writer.flush()
-        except Exception:
-            logger.exception("Could not write the log.")
-            return False
-
-    def _deny(
-        self,
-        asker: Asker,
-        request: Request,
-        host: Host,
-        reason: Reason,
-        rule: str | None = None,
-        address: str | None = None,
-        detail: str | None = None,
-    ) -> Refusal:
-        self.journal.deny(
-            asker.client,
-            asker.tunnel,
-            request.kind,
-            request.method,
-            host,
-            request.port,
-            reason,
-            rule,
-            address,
-            detail,
-        )
-        return refusal(reason, host, detail, None)
-
-    def _own_fault(self, asker: Asker, request: Request) -> Refusal:
-        logger.exception("Refused a request because of an error in the proxy.")
-        try:
-            return self._deny(asker, request, request.host, "internal_error")
-        except Exception:
-            return refusal("internal_error", request.host, _LOG_FAILING, None)
-
-    def _refuse_now(
-        self,
-        client: Client,
-        tunnel: Permit | None,
-        kind: Kind,
-        host: Host | None,
-        reason: Reason,
-        detail: str | None = None,
-        status: int | None = None,
-    ) -> Refusal:
-        """Refuse something that is not a request. In a tunnel, it is about the tunnel's target."""
-        host, port = (host or tunnel.host, tunnel.port) if tunnel else (host, None)
-        try:
-            self.journal.deny(client, tunnel, kind, None, host, port, reason, None, None, detail)
-        except Exception:
-            logger.exception("Could not log a refusal.")
-        self._flush()
-        return refusal(reason, host, detail, status)
 
 
 def _is_local(address: str) -> bool:

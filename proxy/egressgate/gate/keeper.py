@@ -63,6 +63,8 @@ class Keeper:
             raise CannotRun("--vault swaps secrets inside TLS, so it cannot go with --no-inspect.")
         self.files = RulebookFiles(settings)
         self.reload_failures = 0
+        self.is_stale = False
+        """Whether a file, as it is now, has been rejected."""
         self._needs_named_clients = is_exposed and not (settings.allow_client or settings.is_fleet)
         self._insist = insist
         self._said: set[str] = set()
@@ -119,10 +121,12 @@ class Keeper:
             rulebook, warnings, errors = await asyncio.to_thread(self._read, is_first=False)
         except (InvalidFile, CannotRun) as error:
             if isinstance(error, UnreadableFile):
-                self._watch.touch()  # it may pass by itself, as a shortage of descriptors does
+                self._watch.retry(monotonic())
             if self._is_whole():
                 self._say([], [str(error)])
             return
+        if self.files.has_unread:
+            self._watch.retry(monotonic())
         if not self._is_whole():
             return
         before, self.brief.rulebook = self.brief.rulebook, rulebook
@@ -131,8 +135,7 @@ class Keeper:
             changed = [x for key, x in rulebook.policies.items() if x != before.policies.get(key)]
             ids = self._log(changed)
             self._follower.enforce(rulebook)
-            what = f"policy {ids[0]}" if len(ids) == 1 else f"{len(ids):,} policies are new"
-            logger.info("Reloaded the rules: %s.", what)
+            logger.info("Reloaded the rules: %s.", _news(before, rulebook, ids))
 
     def _is_whole(self) -> bool:
         """If a write began while we read, we may hold half a file. The watch will call again."""
@@ -155,6 +158,7 @@ class Keeper:
         if new := [x for x in errors if x not in self._said]:
             self.reload_failures += 1
             logger.error("Not reloaded; the last good rules stay in force.\n%s", "\n".join(new))
+        self.is_stale = bool(errors)
         self._said = {*map(str, warnings), *errors}
 
     def _log(self, policies: list[Policy]) -> list[str]:
@@ -171,3 +175,13 @@ class Keeper:
             self._follower.reopen_log()
         elif self.writer.was_moved():
             self._rotation.touch()  # try again
+
+
+def _news(before: Rulebook, after: Rulebook, ids: list[str]) -> str:
+    removed = len(before.policies.keys() - after.policies.keys())
+    parts = (
+        ids and (f"policy {ids[0]}" if len(ids) == 1 else f"{len(ids):,} new policies"),
+        removed and f"{removed:,} removed",
+        before.token_keys != after.token_keys and "new token keys",
+    )
+    return ", ".join(part for part in parts if isinstance(part, str))

@@ -10,6 +10,7 @@ from egressgate.gate.refusal import Refusal
 from egressgate.gate.regime import Regime
 from egressgate.log.records import DecisionRecord, Record
 
+OWN_NAME = "egressgate.internal"
 MAX_REFUSALS = 20
 MAX_SANDBOXES = 4096  # those that were refused longest ago are forgotten
 
@@ -28,7 +29,9 @@ class OwnPage:
     def observe(self, records: list[Record]) -> None:
         latest = self._latest
         for record in records:
-            if type(record) is DecisionRecord and record.decision == "deny" and record.sandbox:
+            if type(record) is DecisionRecord and record.decision == "deny":
+                if not (record.sandbox and record.enforced):
+                    continue
                 if (sandbox := (record.environment, record.sandbox)) in latest:
                     latest.move_to_end(sandbox)
                 else:
@@ -39,7 +42,7 @@ class OwnPage:
 
     async def remembered(self, sandbox: Sandbox) -> list[Refused]:
         records = self._latest.get(sandbox, ())
-        return [(x.ts, x.host, x.port, x.reason) for x in records if x.enforced]
+        return [(x.ts, x.host, x.port, x.reason) for x in records]
 
     async def __call__(self, client: Client, regime: Regime) -> Refusal:
         """What the operator added (the blocklist, addresses) is not the sandbox's to know."""

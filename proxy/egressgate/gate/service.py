@@ -13,6 +13,8 @@ from egressgate.net.chain import ChainedDialer
 from egressgate.net.dial import Dialer
 from egressgate.net.poller import make_poller
 
+_GRACE_SECONDS = 1  # for a client that has connected, and whose request is on its way
+
 
 class Service:
     """Needs a running loop."""
@@ -38,8 +40,11 @@ class Service:
 
     async def drain(self, seconds: float, give_up: Callable[[], bool]) -> None:
         """Give open transfers a moment to finish."""
-        deadline = monotonic() + seconds
-        while self.gate.is_busy and monotonic() < deadline and not give_up():  # noqa: ASYNC110
+        gate, start = self.gate, monotonic()
+        while (waited := monotonic() - start) < seconds and not give_up():
+            may_ask = waited < _GRACE_SECONDS and gate.clients.count_connections()
+            if not (gate.is_busy or may_ask):
+                return
             await asyncio.sleep(0.02)
 
     async def stop(self) -> None:

@@ -1,6 +1,7 @@
 """A sandbox's identity: a JWT (RFC 7519), signed with a key that the proxies share."""
 
 import binascii
+import math
 import re
 from base64 import b64decode
 from time import time
@@ -11,7 +12,10 @@ import jwt
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
 """A sandbox's. It goes into the log and into URLs."""
 MAX_FIELD = 4096
+"""Of `Proxy-Authorization`. Valid ones are remembered whole."""
+EXPIRED = "the token has expired"
 
+_INVALID = "the token is not valid"
 _AUDIENCE = "egressgate"
 _ALGORITHM = "HS256"
 
@@ -28,7 +32,8 @@ class BadToken(Exception):
 
 
 def sign(key: bytes, sandbox: str, environment: str, seconds: float) -> str:
-    claims = {"sub": sandbox, "env": environment, "exp": int(time() + seconds), "aud": _AUDIENCE}
+    expires = math.ceil(time() + seconds)
+    claims = {"sub": sandbox, "env": environment, "exp": expires, "aud": _AUDIENCE}
     return jwt.encode(claims, key, _ALGORITHM)
 
 
@@ -43,16 +48,18 @@ def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
         except jwt.InvalidSignatureError:
             continue
         except jwt.ExpiredSignatureError:
-            raise BadToken("the token has expired") from None
-        except (jwt.PyJWTError, RecursionError):
+            raise BadToken(EXPIRED) from None
+        except (jwt.PyJWTError, RecursionError, OverflowError, TypeError):
             break
         if NAME.fullmatch(claims["sub"]) and isinstance(claims.get("env"), str):
             return Claims(claims["sub"], claims["env"], float(claims["exp"]), key)
-    raise BadToken("the token is not valid")
+    raise BadToken(_INVALID)
 
 
 def _token_in(field: bytes | None) -> bytes:
-    scheme, _, value = (field or b"")[:MAX_FIELD].partition(b" ")
+    scheme, _, value = (field or b"").partition(b" ")
+    if field and len(field) > MAX_FIELD:
+        raise BadToken(_INVALID)
     if scheme.lower() == b"bearer":
         return value.strip()
     if scheme.lower() != b"basic":
@@ -60,4 +67,4 @@ def _token_in(field: bytes | None) -> bytes:
     try:
         return b64decode(value).rpartition(b":")[2]
     except binascii.Error:
-        raise BadToken("the token is not valid") from None
+        raise BadToken(_INVALID) from None

@@ -12,6 +12,7 @@ import os
 import select
 import stat
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -31,9 +32,9 @@ STALL_SECONDS = 0.25
 
 
 class LogWriter:
-    def __init__(self, path: Path | None, lock_fd: int | None = None) -> None:
-        self.lock_fd = lock_fd
-        """A file that all the processes that write one pipe or terminal have open."""
+    def __init__(self, path: Path | None, inherited: tuple[int, int] | None = None) -> None:
+        """`inherited` is what `share` gave in another process."""
+        self._lock_fd = inherited[1] if inherited else None
         self.observers: list[Callable[[list[Record]], None]] = []
         """Each sees every record once, just before it is written."""
         self.path = None if str(path) == "-" else path
@@ -41,7 +42,10 @@ class LogWriter:
         self._cannot_reopen = self._is_mid_line = False
         self._records: list[Record] = []
         try:
-            self._fd = _open(self.path) if self.path else os.dup(sys.stdout.fileno())
+            if inherited:
+                self._fd = inherited[0]
+            else:
+                self._fd = _open(self.path, mend=True) if self.path else os.dup(sys.stdout.fileno())
         except OSError as error:
             where = path or "on stdout"
             raise CannotRun(f"Cannot open the log {where}: {error.strerror}.") from None
@@ -49,6 +53,12 @@ class LogWriter:
         self._encode: Callable[[list[Record]], bytes] = msgspec.json.Encoder().encode_lines
         if not path and os.isatty(self._fd):
             self._encode = partial(readable_lines, colour=not os.environ.get("NO_COLOR"))
+
+    def share(self) -> tuple[int, int]:
+        """Descriptors for another process to write this log with: the log's, and a lock's."""
+        if self._lock_fd is None:
+            self._lock_fd = _nameless_file()
+        return self._fd, self._lock_fd
 
     def write(self, record: Record, *, may_drop: bool = False) -> None:
         if not (may_drop and len(self.backlog) >= MAX_BACKLOG):
@@ -92,7 +102,8 @@ class LogWriter:
             return False
         self.flush()
         try:
-            fd = _open(self.path)
+            # A line that another process is writing just now would look torn.
+            fd = _open(self.path, mend=self._lock_fd is None)
         except OSError as error:
             if not self._cannot_reopen:
                 logger.error(
@@ -120,38 +131,49 @@ class LogWriter:
     def _write_to_stream(self, patience: float) -> None:
         """Other processes share a pipe's or terminal's flags, so it has to stay blocking."""
         while self.backlog:
-            size = self.backlog.rfind(b"\n", 0, select.PIPE_BUF) + 1
+            if not self._has_room(patience):
+                raise OSError(errno.EAGAIN, "its reader has stalled")
             if not self._is_mid_line:
-                self._lock(fcntl.LOCK_SH if size else fcntl.LOCK_EX, patience)
+                self._lock(fcntl.LOCK_EX, patience)
             try:
-                if not select.select((), (self._fd,), (), patience)[1]:
-                    raise OSError(errno.EAGAIN, "its reader has stalled")
-                written = os.write(self._fd, self.backlog[: size or select.PIPE_BUF])
-                self._is_mid_line = self.backlog[written - 1] != ord("\n")
-                del self.backlog[:written]
+                if self._lock_fd is None or self._has_room(0):
+                    size = self.backlog.rfind(b"\n", 0, select.PIPE_BUF) + 1 or select.PIPE_BUF
+                    written = os.write(self._fd, self.backlog[:size])
+                    self._is_mid_line = self.backlog[written - 1] != ord("\n")
+                    del self.backlog[:written]
             finally:
                 if not self._is_mid_line:
                     self._lock(fcntl.LOCK_UN, 0)
 
+    def _has_room(self, patience: float) -> bool:
+        return bool(select.select((), (self._fd,), (), patience)[1])
+
     def _lock(self, kind: int, patience: float) -> None:
-        """A pipe keeps only `PIPE_BUF` bytes together, so a longer line shuts other writers out."""
-        if self.lock_fd is None:
+        """Another writer could take the room that we saw, or cut into a line over `PIPE_BUF`."""
+        if self._lock_fd is None:
             return
         deadline = monotonic() + patience
         while True:
             try:
-                fcntl.lockf(self.lock_fd, kind if kind == fcntl.LOCK_UN else kind | fcntl.LOCK_NB)
+                fcntl.lockf(self._lock_fd, kind if kind == fcntl.LOCK_UN else kind | fcntl.LOCK_NB)
                 return
             except (BlockingIOError, PermissionError):
                 if monotonic() >= deadline:
                     raise OSError(errno.EAGAIN, "its reader has stalled") from None
-                sleep(0.0005)
+                sleep(0.0001)
 
 
-def _open(path: Path) -> int:
+def _nameless_file() -> int:
+    if sys.platform == "linux":  # a container may have no folder to write in
+        return os.memfd_create("egressgate-log-lock")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _open(path: Path, *, mend: bool) -> int:
     fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
     status = os.fstat(fd)
-    if stat.S_ISREG(status.st_mode) and status.st_size and os.access(path, os.R_OK):
+    if mend and stat.S_ISREG(status.st_mode) and status.st_size and os.access(path, os.R_OK):
         with path.open("rb") as file:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":  # a crash tore the last line; do not join ours to it

@@ -24,7 +24,7 @@ class Upstream:
 
 def parse_upstream(text: str) -> Upstream:
     """The error does not quote the text, which may hold a password."""
-    match = _URL.fullmatch(text)
+    match = _URL.fullmatch(text.strip())  # a mounted secret often ends with a line break
     try:
         host, port = parse_authority(match[2] if match else "")
     except InvalidHost:
