@@ -24,10 +24,9 @@ def run_turn(client: Any, session_id: str, policy: egressgate.Policy, prompt: st
     sessions = client.beta.sessions
     agent = sessions.retrieve(session_id).agent
     web = egressgate.WebSession(policy, agent, fetch_tool="fetch_page", log="decisions.jsonl")
-    for event in sessions.events.list(session_id):
-        web.feed(event)
-
     with sessions.events.stream(session_id) as stream:
+        for event in sessions.events.list(session_id):  # with the stream open, so none is missed
+            web.feed(event)
         message = {"type": "user.message", "content": [{"type": "text", "text": prompt}]}
         web.feed(message)
         sessions.events.send(session_id, events=[message])

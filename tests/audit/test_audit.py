@@ -36,6 +36,7 @@ def test_a_row_is_a_host_and_refused_ones_come_first(audit, log):
         "allowed": 2,
         "denied": 0,
         "would_deny": 0,
+        "unknown": 0,
         "reasons": ["allowed_host"],
         "rules": [API],
         "ports": [443, 8443],

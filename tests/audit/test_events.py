@@ -126,10 +126,10 @@ def test_filters_and_groups(report):
     ("events", "row"),
     [
         (e.failed(A, "url_not_accessible"), (API, 1, 0, ["url_not_accessible"])),
-        (e.failed(A, "404 for /url_not_allowed"), (API, 1, 0, ["failed"])),
+        (e.failed(A, "404 for /url_not_allowed"), (API, 0, 0, ["unknown_error"])),
         (e.fetched(A, "url_not_allowed"), (API, 1, 0, ["fetched"])),
         (e.fetched(A, evaluated_permission="deny"), (API, 0, 1, ["permission_denied"])),
-        (e.fetched(A)[:1], (API, 1, 0, ["no_result"])),
+        (e.fetched(A)[:1], (API, 0, 0, ["no_result"])),
         (e.failed(7, "invalid_tool_input"), ("(no host)", 0, 1, ["invalid_tool_input"])),
         (
             e.mcp("a", e.text("url_not_allowed"), is_error=True),
@@ -273,3 +273,48 @@ def test_the_pages_example_is_what_the_command_prints(run):
     root = Path(__file__).parents[2]
     done = run((root / "examples/events.json").read_bytes())
     assert done.stdout + done.stderr in (root / "docs/audit.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "events", [e.said(A) + e.failed(A, "Not for you."), e.said(A) + e.fetched(A)[:1]]
+)
+def test_a_verdict_that_the_events_do_not_tell_is_unknown_and_fails_the_check(run, report, events):
+    assert by_host(report(events, "--denied"), "allowed", "denied", "unknown") == {API: (0, 0, 1)}
+    assert "0 allowed, 0 denied, 1 unknown" in run(events, "--fail-on-denied", status=1).stdout
+    assert 'data-result="unknown"' in run(events, "--format=html").stdout.partition("<tbody>")[2]
+    [change] = report(events, config=limited(OTHER))["replay"]["changes"]
+    assert (change["was"], change["now"]) == ("unknown", "deny")
+    run(events, "--fail-on-denied", status=1, config=limited(API))
+    run(events, "--fail-on-denied", status=0, config=limited(API), agent=e.agent())
+
+
+@pytest.mark.parametrize("config", [{"type": "self_hosted"}, {"type": "cloud"}])
+def test_an_environment_without_networking_binds_no_call(report, config):
+    found = report(SESSION, config={"config": config})
+    assert changes(found) == {(BLOCKED, "web_fetch", "allow", "unrestricted")}
+
+
+@pytest.mark.parametrize("has_callers_events", [True, False])
+def test_a_delegates_own_file_is_judged_as_that_delegate(report, tmp_path, has_callers_events):
+    lead = [*e.said(f"{A} {B}"), *e.started("t", "reader"), *e.sent("t", "reader", f"{A} {B}")]
+    status = e.event("session.thread_status_running", session_thread_id="t", agent_name="reader")
+    own = [status, *e.received("main", None, f"{A} {B}"), *e.fetched(A), *e.fetched(B)]
+    (tmp_path / "lead").write_bytes(lines(lead if has_callers_events else []))
+    reader = e.agent("reader", fetch={"blocked_domains": [API]})
+    agent = e.agent(fetch={"enabled": False}, delegates=[reader])
+    found = report(own, "--events=lead", agent=agent)
+    assert changes(found) == {(API, "web_fetch", "deny", "blocked_domain")}
+
+
+def test_a_delegate_that_is_not_named_is_bound_by_the_session_agents_lists_alone(report):
+    own = [*e.received("main", None, "Go."), *e.fetched(A), *e.fetched(B)]
+    fetch = {"enabled": False, "allowed_domains": [API]}
+    found = report(own, agent=e.agent(fetch=fetch, delegates=[e.agent("reader")]))
+    assert changes(found) == {(OTHER, "web_fetch", "deny", "domain_not_allowed")}
+
+
+def test_a_custom_tools_log_is_replayed_by_the_lists_of_the_tool_that_it_replaces(report):
+    log = bytes(Log().allow(API, via="web_fetch").allow(OTHER, via="web_fetch"))
+    agent = e.agent(fetch={"enabled": False, "allowed_domains": [API]}, custom=["fetch_page"])
+    found = report([], log=log, agent=agent)
+    assert changes(found) == {(OTHER, "web_fetch", "deny", "domain_not_allowed")}

@@ -73,7 +73,7 @@ def test_other_protocols_are_named_and_no_list_opens_them(run):
     log = Log().deny(API, "protocol_not_allowed", kind="tcp", port=22).deny(OTHER, kind="udp")
     assert "443/udp" in run("audit", log)
     replayed = run("audit", log, "--format=json", "--allow-host", API, "--allow-host", OTHER)
-    assert replayed["replay"] == {"changes": [], "denied": 2}
+    assert replayed["replay"] == {"changes": [], "denied": 2, "unknown": 0}
     suggested = run("suggest", log)
     assert "allowed_hosts: []" in suggested
     assert f"needs --allow-tcp {API}:22" in suggested

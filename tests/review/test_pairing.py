@@ -145,7 +145,7 @@ def test_without_an_environment(check):
         """b.json: Started by "agent", this agent's web_fetch permits no domain""",
         "unless the environment forbids it",
     )
-    assert checked.remarks[0] == "Not checked against an environment: 3 agents. Give its file too."
+    assert checked.remarks[0].startswith("Not checked against an environment: 3 agents. Give an")
 
 
 def test_an_invalid_environment_passes_no_agent_and_blames_none(check):
@@ -180,3 +180,16 @@ def test_a_credential_for_a_forbidden_host(check):
         [],
         ['keys.json: KEY was not checked: "other" was not given.'],
     )
+
+
+def test_an_update_of_a_session_is_checked_in_the_environment_given(check):
+    servers = [{"type": "url", "name": "a", "url": "https://mcp.example.net"}]
+    files = {
+        "env.json": environment("example.com", "*.example.com"),
+        "good.json": {"agent": fetching("example.com")},
+        "wider.json": {"agent": fetching("example.org")},
+        "servers.json": {"agent": {"mcp_servers": servers}},
+        "another-program.json": {"agent": {"tools": ["grep"]}},
+    }
+    assert_each_has(check(files).errors, "servers.json: MCP server host", "wider.json: web_fetch")
+    assert check(files).passed == {"env.json": "environment", "good.json": "session"}

@@ -204,3 +204,14 @@ def test_the_manuals_transcripts(run, monkeypatch):
                 monkeypatch.chdir(*arguments)
             else:
                 assert run(arguments).output == output
+
+
+def test_a_sessions_events_are_not_taken_for_resources(check):
+    events = (ROOT / "examples/events.json").read_text()
+    files = {"env.json": environment(), "events.json": events, "sessions/1.json": events}
+    assert (check(files).status, check(files).passed) == (0, {"env.json": "environment"})
+    assert_each_has(check(files, "events.json").notes, "audit --events")
+
+
+def test_the_repository_passes(run):
+    assert run(["check", str(ROOT)]).exit_code == 0

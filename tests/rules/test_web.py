@@ -184,3 +184,23 @@ def test_returning_nothing_means_that_no_host_passes(rules, thread):
 def test_no_text_gets_past_an_environment_without_hosts(url):
     assert not limited().fetch(PLAIN, f"https://{url}")
     assert not limited().mcp(url)
+
+
+@pytest.mark.parametrize(
+    ("entry", "path", "is_covered"),
+    [
+        ("/blog", "/%62log/a", True),
+        ("/blog", "/a/../blog", True),
+        ("/blog", "/blog/../a", False),
+        ("/blog", "/blog/%2e%2e/a", False),
+        ("/blog", "/blog/.well-known/", True),
+        ("/blog", "//host/./blog", False),
+        ("/caf%c3%a9", "/café", True),
+        ("/a:b", "/a%3Ab/[\ud800/.", True),
+    ],
+)
+def test_a_search_path_is_compared_however_it_is_spelt(entry, path, is_covered):
+    for key in ("allowed_domains", "blocked_domains"):
+        thread = Thread((agent(search={key: [f"example.com{entry}"]}),))
+        verdict = OPEN.search(thread, f"https://example.com{path}")
+        assert verdict.allowed == (is_covered == (key == "allowed_domains"))

@@ -90,6 +90,12 @@ def test_an_answer_is_a_valid_event(session, origin, reply):
     assert validate(answer | {"id": "sevt"}).custom_tool_use_id == use["id"]
 
 
+def test_a_call_that_was_denied_permission_is_not_run(session, origin):
+    use = e.custom("get", given={"url": origin.url()}, evaluated_permission="deny")[0]
+    assert session(origin.url()).answer(use)["is_error"]
+    assert not origin.dialled()
+
+
 def test_the_example_answers_a_mock_of_the_api(policy, origin, log, monkeypatch):
     monkeypatch.chdir(log.path.parent)
     example = runpy.run_path(ROOT / "examples/fetch_tool.py")

@@ -11,18 +11,22 @@ from egressgate.audit.exports import Export
 from egressgate.audit.replay import OtherRules, ruling_of
 from egressgate.audit.session import SessionFacts
 from egressgate.audit.times import NO_FIRST, NO_LAST
-from egressgate.audit.traffic import NO_HOST, Ruling, Tally, Traffic
+from egressgate.audit.traffic import NO_HOST, Result, Ruling, Tally, Traffic
 from egressgate.files.agent import agent_from_dict
 from egressgate.files.problems import InvalidFile
 from egressgate.rules import events
 from egressgate.rules.agent import WEB_TOOLS, Agent
 from egressgate.rules.host import Host, InvalidHost, format_authority, parse_target
 from egressgate.rules.links import key_of
-from egressgate.rules.prior_context import UNLISTED_THREAD, History, ThreadId, thread_of
-from egressgate.rules.thread import Thread, threads_of
+from egressgate.rules.prior_context import History, ThreadId, thread_of
+from egressgate.rules.thread import UNLISTED_THREAD, Thread, threads_of, under
 
 _BY_RULES = {"url_not_allowed", "url_not_in_prior_context"}
 _REFUSALS = {*_BY_RULES, "permission_denied", "invalid_tool_input", "url_too_long"}
+_RESULTS: dict[str, Result] = {
+    **dict.fromkeys(_REFUSALS, "denied"),
+    **dict.fromkeys(("unknown_error", "no_result"), "unknown"),
+}
 _SUCCESS = {"web_fetch": "fetched", "web_search": "search_result", "mcp": "called"}
 
 
@@ -36,6 +40,7 @@ class _Calls:
     def __init__(self, traffic: Traffic, export: Export, other: OtherRules | None) -> None:
         self.facts = SessionFacts(export)
         self._covers, self._events, self._other = traffic.covers, export.events, other
+        self._streams = export.streams
         self._results = {
             x.use_id: x
             for x in export.events
@@ -50,6 +55,10 @@ class _Calls:
             isinstance(x, events.UserMessage | events.Outcome) for x in export.events
         )
         self._history = History()
+        created = {x.session_thread_id for x in export.events if type(x) is events.ThreadCreated}
+        for thread, name in export.agents.items():
+            if thread not in created:  # its caller's events are missing
+                self._history.take(events.ThreadCreated(session_thread_id=thread, agent_name=name))
         self._threads: dict[tuple[str, ...] | None, Thread | None] = {}
         self._servers: dict[tuple[str | None, str], Host] = {}
         self._agent = other.agent if other else None
@@ -59,7 +68,8 @@ class _Calls:
     def attempts(self) -> Iterator[Tally]:
         for event in self._events:
             if self._other or isinstance(event, events.ThreadCreated):
-                self._history.take(event)  # finding URLs is most of the work of a replay
+                # Finding URLs is most of the work of a replay.
+                self._history.take(event, self._streams.get(event.id))
             if isinstance(event, events.Updated) and event.agent:
                 self._update(event.agent)
             elif isinstance(event, events.Use):
@@ -84,18 +94,18 @@ class _Calls:
         reason = self._reason(via, use, result)
         self.facts.undated += use.processed_at is None
         self.facts.unanswered += reason == "no_result"
-        self.facts.unclear += reason == "failed" and via != "mcp"
+        self.facts.uncoded += reason == "unknown_error"
         for url, name in self._targets(via, use, result, reason):
             host, port = _authority(url)
             yield Tally(
                 host=host or name,
                 first_seen=use.processed_at or NO_FIRST,
                 last_seen=use.processed_at or NO_LAST,
-                result="denied" if reason in _REFUSALS else "allowed",
+                result=_RESULTS.get(reason, "allowed"),
                 reason=reason,
                 port=port,
                 via=via,
-                replayed=self._replay(via, url, reason, use.session_thread_id) if host else None,
+                replayed=self._replay(via, url, reason, self._thread_of(use)) if host else None,
                 attempts=1,
                 id=use.id,
             )
@@ -107,14 +117,19 @@ class _Calls:
             return "no_result"
         if not result.is_error:
             return _SUCCESS[via]
-        return (via != "mcp" and result.error_code) or "failed"  # an MCP server writes its own
+        if via == "mcp":
+            return "failed"  # the server writes its own errors, so a code in one means nothing
+        return result.error_code or "unknown_error"
+
+    def _thread_of(self, use: events.Use) -> ThreadId:
+        return use.session_thread_id or self._streams.get(use.id)
 
     def _targets(
         self, via: str, use: events.Use, result: events.Result | None, reason: str
     ) -> list[tuple[str, str]]:
         """Each one's URL, and what to call it if that holds no host."""
         if isinstance(use, events.McpToolUse):
-            host = self._server_host(use.mcp_server_name, use.session_thread_id)
+            host = self._server_host(use.mcp_server_name, self._thread_of(use))
             if host is None:
                 self.facts.unknown_servers.add(use.mcp_server_name)
             return [(format_authority(host or "", None), f"(MCP server {use.mcp_server_name})")]
@@ -161,7 +176,7 @@ class _Calls:
         if via == "mcp":
             return ruling_of(other.web.mcp(url))
         own = self._thread(thread_id)
-        thread = own or self._thread(None) or UNLISTED_THREAD
+        thread = own or (under(self._agent) if self._agent else UNLISTED_THREAD)
         judge = other.web.fetch if via == "web_fetch" else other.web.search
         ruling = ruling_of(judge(thread, url))
         if via == "web_search" or not ruling.allowed:

@@ -16,7 +16,15 @@ from typing import Any
 from egressgate.audit.times import NO_LAST
 from egressgate.files.problems import printable, quote
 from egressgate.log.sources import STDIN
-from egressgate.rules.events import Event, InvalidEvent, Updated, parse_event
+from egressgate.rules.events import (
+    Event,
+    InvalidEvent,
+    MessageReceived,
+    MessageSent,
+    ThreadCreated,
+    Updated,
+    parse_event,
+)
 from egressgate.settings import CannotRun
 
 MAX_BYTES = 2 * 1024**3
@@ -36,6 +44,10 @@ class Export:
     """The events that concern us, oldest first and each once, and what was wrong with the rest."""
 
     events: list[Event] = field(default_factory=list)
+    streams: dict[str | None, str] = field(default_factory=dict)
+    """By id, the thread of each event that is from a delegate's own file."""
+    agents: dict[str, str] = field(default_factory=dict)
+    """The name of the agent that each of those threads runs, if its file says."""
     total: int = 0
     repeated: int = 0
     unreadable: int = 0
@@ -68,6 +80,8 @@ class _File:
         self._text = _read_text(path, self._name)
         self._events: list[Event] = []
         self._agents: list[Event] = []
+        self._threads: dict[str, str] = {}
+        """The agent of each thread whose status is given here."""
         self._problem: str | None = None
         self._readable = self._others = 0
 
@@ -92,7 +106,18 @@ class _File:
         self._export.first_problem = self._export.first_problem or self._problem
         times = [x.processed_at for x in self._events if x.processed_at]
         rises = sum((a < b) - (a > b) for a, b in pairwise(times))
+        if any(map(_has_the_sessions_agent_as_peer, self._events)):
+            self._note_delegate()
         return self._agents + (self._events[::-1] if rises < 0 else self._events)
+
+    def _note_delegate(self) -> None:
+        """The file is a delegate's. Its calls do not name their thread; only status events do."""
+        children = {x.session_thread_id for x in self._events if isinstance(x, ThreadCreated)}
+        own = [x for x in self._threads if x not in children]
+        thread = own[0] if len(own) == 1 else self._name
+        self._export.streams.update((x.id, thread) for x in self._events if x.id)
+        if thread in self._threads:
+            self._export.agents[thread] = self._threads[thread]
 
     def _take(self, position: int, value: Any) -> None:
         kind = value.get("type") if isinstance(value, dict) else None
@@ -116,7 +141,7 @@ class _File:
         else:
             self._take_event(position, value)
 
-    def _take_event(self, position: int, value: object) -> None:
+    def _take_event(self, position: int, value: Any) -> None:
         try:
             event = parse_event(value)
         except InvalidEvent as error:
@@ -125,6 +150,10 @@ class _File:
             self._readable += 1
             if event:
                 self._events.append(event)
+            elif value["type"].startswith("session.thread_status_"):
+                thread, agent = value.get("session_thread_id"), value.get("agent_name")
+                if isinstance(thread, str) and isinstance(agent, str):
+                    self._threads[thread] = agent
 
     def _cannot_read(self, position: int, why: str) -> None:
         self._export.unreadable += 1
@@ -193,6 +222,12 @@ class _File:
         space = _SPACE.match(self._text, at)
         assert space
         return space.end()
+
+
+def _has_the_sessions_agent_as_peer(event: Event) -> bool:
+    if isinstance(event, MessageReceived):
+        return not event.from_agent_name
+    return isinstance(event, MessageSent) and not event.to_agent_name
 
 
 def _items(value: object) -> list[object] | None:

@@ -68,7 +68,7 @@ def unused_rules(policies: Iterable[PolicyChange], tallies: list[Tally]) -> Iter
     tallies = [x for x in tallies if x.attempts]
     used = {x.rule for x in tallies if x.reason == "allowed_host"}
     # Events name no rule, but the web tools and MCP need their hosts listed too.
-    others = {host_of(x.host) for x in tallies if x.via != SANDBOX and x.result == "allowed"}
+    others = {host_of(x.host) for x in tallies if x.via != SANDBOX and x.result != "denied"}
     used_packages = any(x.reason == "package_manager" for x in tallies)
     for change in policies:
         block = change.networking
@@ -112,7 +112,7 @@ def _refusals(tallies: list[Tally]) -> Iterator[Finding]:
     for (kind, host), alike in found.items():
         first = min(alike, key=lambda x: x.first_seen)
         evidence = count(sum(x.attempts for x in alike), "attempt")
-        if passed := sum(x.attempts for x in alike if x.result != "denied"):
+        if passed := sum(x.attempts for x in alike if x.result in ("allowed", "would_deny")):
             evidence += f" ({passed:,} let through)"
         if tunnels := sorted({x.tunnel for x in alike if x.tunnel}):
             evidence += f" inside a tunnel to {some(tunnels)}"

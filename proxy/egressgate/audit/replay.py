@@ -12,12 +12,12 @@ from egressgate.audit.traffic import SANDBOX, Ruling, Tally
 from egressgate.rules.agent import Agent
 from egressgate.rules.host import Host, format_authority
 from egressgate.rules.policy import Policy
-from egressgate.rules.prior_context import UNLISTED_THREAD
-from egressgate.rules.thread import Thread
+from egressgate.rules.thread import UNLISTED_THREAD, under
 from egressgate.rules.web import WebRules, WebVerdict
 
 # The other reasons are not the environment's doing, so no environment changes them.
 _BY_ENVIRONMENT = {"allowed_host", "package_manager", "unrestricted", "host_not_allowed"}
+_VERDICTS = {"allowed": "allow", "denied": "deny", "would_deny": "deny", "unknown": "unknown"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Replay(Struct):
     changes: list[Change]
     denied: int
     """How many attempts the other policy leaves refused, or refuses anew."""
+    unknown: int
+    """How many it leaves with no verdict."""
 
 
 def is_by_environment(tally: Tally) -> bool:
@@ -58,28 +60,22 @@ def ruling_of(verdict: WebVerdict) -> Ruling:
 
 
 def replay(tallies: Iterable[Tally], other: OtherRules) -> Replay:
-    changed: Counter[tuple[str, str, Ruling]] = Counter()
-    denied = 0
+    changed: Counter[tuple[str, str, str, str, Ruling]] = Counter()
+    verdicts: Counter[str] = Counter()
     for tally in tallies:
-        is_allowed = tally.result == "allowed"
-        ruling = tally.replayed or _judge_logged(tally, other)
-        if ruling and tally.attempts and ruling.allowed != is_allowed:
-            is_allowed = ruling.allowed
-            changed[host_of(tally.host) or tally.host, tally.via, ruling] += tally.attempts
-        denied += 0 if is_allowed else tally.attempts
+        was = now = _VERDICTS[tally.result]
+        if ruling := tally.replayed or _judge_logged(tally, other):
+            now = "allow" if ruling.allowed else "deny"
+            if tally.attempts and now != was:
+                host = host_of(tally.host) or tally.host
+                changed[host, tally.via, was, now, ruling] += tally.attempts
+        verdicts[now] += tally.attempts
     changes = [
-        Change(
-            host,
-            attempts,
-            "deny" if allowed else "allow",
-            "allow" if allowed else "deny",
-            reason,
-            rule,
-            via,
-        )
-        for (host, via, (allowed, reason, rule)), attempts in changed.items()
+        Change(host, attempts, was, now, ruling.reason, ruling.rule, via)
+        for (host, via, was, now, ruling), attempts in changed.items()
     ]
-    return Replay(sorted(changes, key=lambda x: (x.now == "allow", -x.attempts, x.host)), denied)
+    changes.sort(key=lambda x: (x.now == "allow", -x.attempts, x.host))
+    return Replay(changes, verdicts["deny"], verdicts["unknown"])
 
 
 def _judge_logged(tally: Tally, other: OtherRules) -> Ruling | None:
@@ -94,7 +90,7 @@ def _judge_logged(tally: Tally, other: OtherRules) -> Ruling | None:
     if tally.via == "mcp":
         return ruling_of(other.web.mcp(url))
     if tally.via == "web_fetch" and other.agent:
-        return ruling_of(other.web.fetch(Thread((other.agent,)), url))
+        return ruling_of(other.web.fetch(under(other.agent), url))  # a custom tool may stand in
     # An agent's search lists may hold paths, which the log does not.
     return ruling_of(other.web.search(UNLISTED_THREAD, url))
 

@@ -60,8 +60,10 @@ class Report:
 
     @property
     def refusals(self) -> int:
-        """What `--fail-on-denied` counts."""
-        return self.replay.denied if self.replay else self.total.refused
+        """What `--fail-on-denied` counts. An unknown verdict may be a refusal."""
+        if self.replay:
+            return self.replay.denied + self.replay.unknown
+        return self.total.refused + self.total.unknown
 
 
 def make_report(
@@ -81,7 +83,7 @@ def make_report(
         if not selection.paths:  # the rest may have used a rule
             findings += unused_rules(traffic.policies.values(), tallies)
     if selection.only_denied:
-        hosts, rows = ([row for row in x if row.refused] for x in (hosts, rows))
+        hosts, rows = ([row for row in x if row.refused or row.unknown] for x in (hosts, rows))
     return Report(
         traffic=traffic,
         tallies=tallies,

@@ -17,6 +17,7 @@ class Row(Struct, gc=False):
     allowed: int
     denied: int
     would_deny: int
+    unknown: int
     reasons: list[str]
     rules: list[str]
     hosts: list[str]
@@ -69,13 +70,13 @@ def group(tallies: Iterable[Tally], by: str) -> dict[str, list[Tally]]:
 
 
 def make_rows(tallies: Iterable[Tally], by: str) -> list[Row]:
-    """Those with real refusals first, then those with reported ones, and the busiest of each."""
+    """Those with real refusals first, then reported and possible ones, and the busiest of each."""
     rows = [make_row(name, members) for name, members in group(tallies, by).items()]
-    return sorted(rows, key=lambda row: (-row.denied, -row.would_deny, -row.allowed, row.name))
+    return sorted(rows, key=lambda x: (-x.denied, -x.would_deny, -x.unknown, -x.allowed, x.name))
 
 
 def make_row(name: str, tallies: list[Tally]) -> Row:
-    attempts = {"allowed": 0, "denied": 0, "would_deny": 0}
+    attempts = {"allowed": 0, "denied": 0, "would_deny": 0, "unknown": 0}
     bytes_up = bytes_down = lookups = 0
     for tally in tallies:
         attempts[tally.result] += tally.attempts
@@ -93,6 +94,7 @@ def make_row(name: str, tallies: list[Tally]) -> Row:
         allowed=attempts["allowed"],
         denied=attempts["denied"],
         would_deny=attempts["would_deny"],
+        unknown=attempts["unknown"],
         reasons=reasons,
         rules=sorted({x.rule for x in tallies if x.rule}),
         hosts=sorted({x.host for x in tallies}),
@@ -103,7 +105,7 @@ def make_row(name: str, tallies: list[Tally]) -> Row:
         last_seen=stamp(max([x.last_seen for x in tallies])) if tallies else "",
         sandboxes=sorted({x.sandbox for x in tallies if x.sandbox}),
         via=sorted({x.via for x in tallies}),
-        refused_via=sorted({x.via for x in tallies if x.result != "allowed"}),
+        refused_via=sorted({x.via for x in tallies if x.result in ("denied", "would_deny")}),
         kinds=sorted({x.kind for x in tallies if x.kind}),
         udp_ports=sorted({x.port for x in tallies if x.port and x.kind == "udp"}),
         lookups=lookups,

@@ -33,6 +33,7 @@ class SessionFacts:
     searches: int = 0
     empty_searches: int = 0
     unanswered: int = 0
+    uncoded: int = 0
     unclear: int = 0
     orphans: int = 0
     undated: int = 0
@@ -57,6 +58,7 @@ class SessionFacts:
         """A sentence for each way in which the events are not whole."""
         export = self.export
         servers = some([quote(name) for name in sorted(self.unknown_servers)])
+        unknown = "so the verdict is unknown."
         notes = {
             "There are no events.": not export.total,
             f"Could not read {count(export.unreadable, 'event')}. The first is at "
@@ -65,11 +67,10 @@ class SessionFacts:
                 export.has_pages and not export.has_last_page
             ),
             f"{count(export.repeated, 'event')} came again, and counted once.": export.repeated,
-            f"{count(self.unanswered, 'call')} had no result, and counted as allowed.": (
-                self.unanswered
-            ),
-            f"{count(self.unclear, 'web tool result')} had an error without a known code, or "
-            "addresses in an unknown form, so refusals or hosts may be missing.": self.unclear,
+            f"{count(self.unanswered, 'call')} had no result, {unknown}": self.unanswered,
+            f"{count(self.uncoded, 'call')} failed without a known code, {unknown}": self.uncoded,
+            f"{count(self.unclear, 'search result')} had addresses in an unknown form, so hosts "
+            "may be missing.": self.unclear,
             f"{count(self.orphans, 'result')} had no call, so hosts may be missing.": self.orphans,
             f"{count(self.undated, 'call')} had no time, and counted in any period.": self.undated,
             f"An agent in the events was skipped: {self.agent_problem}": self.agent_problem,

@@ -18,7 +18,8 @@ PATHS = (SANDBOX, "web_fetch", "web_search", "mcp")
 MAX_OPEN = 200_000  # connections whose close is awaited; past it, the oldest are given up
 MAX_POLICY_CHANGES = 1000
 
-type Result = Literal["allowed", "denied", "would_deny"]
+type Result = Literal["allowed", "denied", "would_deny", "unknown"]
+"""The last is only for a session's call whose result does not tell."""
 type Attempts = list[tuple[Tally, datetime]]
 
 

@@ -21,7 +21,7 @@ from egressgate.audit.traffic import PATHS, Traffic
 from egressgate.cli.logs import echo_notes, log_options, log_paths, read_into, require_records
 from egressgate.cli.options import format_option, given, policy_options
 from egressgate.cli.output import echo_problems
-from egressgate.files.policy import load_policy
+from egressgate.files.policy import build_policy, choose_environment, load_policy
 from egressgate.files.problems import printable
 from egressgate.log.follow import follow_logs
 from egressgate.log.sources import STDIN
@@ -53,7 +53,7 @@ _FORMATS: dict[str, Callable[[Report], str]] = {
 @click.option("--by", type=click.Choice(list(GROUPINGS)), default="host", help="What a row is.")
 @click.option("-f", "--follow", is_flag=True, help="Keep the table live, across rotation.")
 @click.option(
-    "--fail-on-denied", is_flag=True, help="Exit 1 if anything was, or would be, refused."
+    "--fail-on-denied", is_flag=True, help="Exit 1 if anything was, would be or may be refused."
 )
 @format_option(*_FORMATS, "html")
 @policy_options("config", "environment", "allow_host", "blocklist", "package_hosts")
@@ -97,11 +97,12 @@ def audit(
         raise click.UsageError("--follow shows a table, and takes no other --format.")
     if STDIN in logs and STDIN in exports:
         raise click.UsageError("Standard input can be a log or --events, but not both.")
-    other = _other_rules(values, agent)
+    has_log = bool(logs or follow or not exports)
+    other = _other_rules(values, agent, has_log=has_log)
     selection = Selection(hosts, sandboxes, denied, paths)
     timeline = Timeline(selection.admits)
     traffic = Traffic(since, until, timeline.add if output == "html" else None)
-    traffic.has_log = bool(logs or follow or not exports)
+    traffic.has_log = has_log
     session = _read_events(traffic, exports, other) if exports else None
 
     def report_now() -> Report:
@@ -126,10 +127,18 @@ def audit(
     ctx.exit(1 if fail_on_denied and report.refusals else 0)
 
 
-def _other_rules(values: dict[str, Any], agent_file: Path | None) -> OtherRules | None:
+def _other_rules(
+    values: dict[str, Any], agent_file: Path | None, *, has_log: bool
+) -> OtherRules | None:
     policy = agent = None
     if any(values.values()):
-        policy, warnings = load_policy(Settings(**given(values)))
+        settings = Settings(**given(values))
+        # A sandbox's attempts need a `networking` block. The other paths are open without one.
+        policy, warnings = (
+            load_policy(settings)
+            if has_log
+            else build_policy(settings, choose_environment(settings))
+        )
         echo_problems(warnings, err=True)
     if agent_file:
         from egressgate.files.agent import load_agent  # most audits need none of it

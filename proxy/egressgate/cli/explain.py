@@ -10,10 +10,11 @@ from egressgate.cli.output import echo_json, echo_problems
 from egressgate.files.policy import build_policy, choose_environment
 from egressgate.files.problems import printable
 from egressgate.review.answer import Answer, answer
-from egressgate.review.inputs import WITHOUT_LISTS, load_credentials, load_thread
+from egressgate.review.inputs import load_credentials, load_thread
 from egressgate.review.listing import Rule, other_rules, sandbox_rules
 from egressgate.review.paths import PATHS, WHY, Paths
 from egressgate.review.table import DECISIONS, table
+from egressgate.rules.thread import UNLISTED_THREAD
 from egressgate.rules.vault import Credential
 from egressgate.settings import OPTIONS, CannotRun, Settings
 
@@ -60,7 +61,7 @@ def explain(
     settings = Settings(**given(values))
     definition = choose_environment(settings)
     policy, warnings = build_policy(settings, definition)
-    thread = None if via == "sandbox" else WITHOUT_LISTS
+    thread = None if via == "sandbox" else UNLISTED_THREAD
     credentials: tuple[Credential, ...] = ()
     if agent:
         thread, more = load_thread(agent, thread_name, policy)

@@ -4,6 +4,7 @@ As for `ant apply`, the top-level `type` says so, or else the folder that the fi
 or else the start of its name. Failing those, we go by the lock file and then by its keys.
 """
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +33,7 @@ _FOREIGN_KEYS = (
     "properties",
     "services",
 )
+_EVENT = re.compile(r"(?:user|agent|session|span|system)\.[a-z_.]+")
 _WEAK_SIGNS = {
     "environment": ("name", "config"),
     "agent": ("name", "tools"),
@@ -52,6 +54,8 @@ def kind_by_path(path: Path) -> Kind | None:
 def kind_by_keys(node: Mapping) -> Kind | None:
     if node.has("environment_id"):
         return "deployment" if node.has("name", "schedule") else "session"
+    if is_update(node):
+        return "session"
     if node.has("model", "mcp_servers", "multiagent") or _tool_types(node):
         return "agent"
     if node.has("networking") or _holds_rules(node) or _holds_rules(node.get("config")):
@@ -62,6 +66,18 @@ def kind_by_keys(node: Mapping) -> Kind | None:
 def is_foreign(node: Mapping) -> bool:
     """Whether another program's file has merely got a name like ours."""
     return node.has(*_FOREIGN_KEYS) and not node.has("config", "environment_id")
+
+
+def is_event(node: Node) -> bool:
+    return isinstance(node, Mapping) and bool(_EVENT.fullmatch(node.text("type") or ""))
+
+
+def is_update(node: Mapping) -> bool:
+    """A request to update a session, which names neither its agent nor its environment."""
+    agent = node.get("agent")
+    if not isinstance(agent, Mapping) or node.has("environment_id"):
+        return False
+    return agent.has("tools", "mcp_servers") and not agent.has("type", "id", "name", "model")
 
 
 def could_be(kind: Kind, node: Mapping) -> bool:
@@ -78,6 +94,8 @@ def is_surely(kind: Kind, node: Mapping) -> bool:
     if kind == "environment":
         blocks = (node.get("config"), node.get("networking"))
         return any(map(_holds_rules, blocks)) or (node.has("type") and node.has(*FIELDS))
+    if is_update(node) and isinstance(agent := node.get("agent"), Mapping):
+        return is_surely("agent", agent) or isinstance(agent.get("mcp_servers"), Sequence)
     return kind == "vault" or node.has("agent")
 
 

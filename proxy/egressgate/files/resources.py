@@ -19,6 +19,7 @@ from egressgate.files.kinds import (
     LISTS,
     Kind,
     could_be,
+    is_event,
     is_foreign,
     is_surely,
     kind_by_keys,
@@ -116,6 +117,10 @@ class _Reader:
             file.report.extend(syntax.problems)
             raise InvalidFile(syntax.errors)
         nodes = [x for root in roots for x in _members(root, syntax)]
+        if any(is_event(node) for _, node in nodes):
+            if self._default:
+                file.report.note(None, "Skipped: a session's events go to `audit --events`.")
+            return
         kinds = [self._kind(node, LISTS.get(key) or self._hint) for key, node in nodes]
         if "vault" in kinds:
             self._read_vault()

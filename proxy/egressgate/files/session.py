@@ -11,6 +11,7 @@ from egressgate.files.agent_definition import (
 )
 from egressgate.files.document import Mapping
 from egressgate.files.fields import Fields
+from egressgate.files.kinds import is_update
 from egressgate.files.reference import Reference, read_long_reference, read_reference
 
 SESSION_KEYS = ("agent", "environment_id", "vault_ids")
@@ -19,18 +20,22 @@ OVERRIDE_KEYS = (*REFERENCE_KEYS, "tools", "mcp_servers", "model", "skills", "sy
 
 @dataclass(eq=False)
 class SessionDefinition:
-    """A part is None if it has an error."""
+    """A part is None if it has an error, or if this is an update, which has only overrides."""
 
     agent: Reference | AgentDefinition | None
     overrides: Fields | None
     """What replaces the agent's arrays. It can be judged only together with the agent."""
     environment: Reference | None
     vaults: list[Reference]
+    is_update: bool = False
 
 
 def define_session(fields: Fields, kind: Literal["session", "deployment"]) -> SessionDefinition:
     report = fields.report
     fields.check_keys(SESSION_KEYS, is_open=True)
+    if kind == "session" and is_update(fields.node) and (arrays := fields.mapping("agent")):
+        arrays.check_keys(("tools", "mcp_servers"))
+        return SessionDefinition(None, arrays, None, [], is_update=True)
     for key in ("agent", "environment_id"):
         if not fields.node.get(key):
             fields.error(key, f"`{key}` is missing from the {kind}.")

@@ -126,7 +126,7 @@ def _remarks(outcomes: list[Outcome], environments: list[Resource]) -> list[str]
         fix = (
             f"Pick one of the {len(environments):,} with --environment NAME."
             if environments
-            else "Give its file too."
+            else "Give an environment's file too."
         )
         remarks.insert(0, f"Not checked against an environment: {what}. {fix}")
     return remarks

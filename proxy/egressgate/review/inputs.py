@@ -6,15 +6,12 @@ from egressgate.files.agent import load_agent
 from egressgate.files.problems import Problem, Report, quote
 from egressgate.files.vault import read_vault
 from egressgate.review.pairing import Pairing
-from egressgate.rules.agent import Agent, WebTool
 from egressgate.rules.environment import Environment
 from egressgate.rules.policy import Policy
 from egressgate.rules.thread import Thread, find_thread, threads_of
 from egressgate.rules.vault import Credential
 from egressgate.settings import CannotRun
 from egressgate.words import some
-
-WITHOUT_LISTS = Thread((Agent(web_fetch=WebTool(True), web_search=WebTool(True)),))
 
 
 def load_thread(path: Path, name: str | None, policy: Policy) -> tuple[Thread, list[Problem]]:

@@ -37,7 +37,7 @@ def reliance_on_blocking(
     message = f"`blocked_domains` stops only {tool}, and only for these names."
     if agent.has_bash:
         unless = "" if is_open else ", unless the environment forbids it"
-        message += f" bash can still reach {some([x.name for x in domains])}{unless}."
+        message += f" bash can still reach {some(list(map(str, domains)))}{unless}."
     yield warning(domains[0].place, f"{message} To keep data in, rely on `allowed_hosts`.")
 
 

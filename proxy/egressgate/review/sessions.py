@@ -70,6 +70,8 @@ class Sessions:
         return outcome
 
     def _session(self, resource: Resource, session: SessionDefinition) -> Outcome:
+        if session.is_update and session.overrides:
+            return self._update(with_tools(None, session.overrides))
         project, reference, findings = self._project, session.environment, []
         environment = project.follow(reference, "environment") if reference else None
         if reference and not (environment or reference.is_path) and self._is_any_environment:
@@ -86,6 +88,11 @@ class Sessions:
             if vault and environment and isinstance(vault.definition, Vault):
                 outcome.files.add(vault.report.file)
                 outcome.findings += self._unreachable(vault.definition, environment)
+        return outcome
+
+    def _update(self, arrays: Agent) -> Outcome:
+        outcome = Outcome(summary.of_update(self._only), lacks_environment=not self._only)
+        self._pair(outcome, arrays, self._only, "session")
         return outcome
 
     def _vault(self, resource: Resource, vault: Vault) -> Outcome:

@@ -64,6 +64,12 @@ def of_session(session: Resource, agent: Agent | None, environment: Resource | N
     )
 
 
+def of_update(environment: Resource | None) -> Summary:
+    where = f" in {_label(environment)}" if environment else ""
+    data: dict[str, object] = {"name": None, "agent": None, "environment": _label(environment)}
+    return Summary("session", f"an update of a session{where}", data)
+
+
 def of_vault(vault: Vault) -> Summary:
     names = [credential.name for credential in vault.credentials]
     return Summary(

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
+from urllib.parse import quote, unquote_to_bytes, urljoin
 
 from egressgate.rules.host import Host, InvalidHost, to_ascii
 from egressgate.rules.place import NOWHERE, Place
@@ -20,6 +21,7 @@ _PLAIN = 'provide a plain hostname like "example.com"'
 _ADDRESS = re.compile(r"\[.*|[0-9a-f.]*:[0-9a-f.]*:.*|(?:.*\.)?(?:[0-9]+|0x[0-9a-f]*)")
 _LABEL = re.compile(r"(?!-)[a-z0-9_-]+(?<!-)")
 _LOCAL_ENDINGS = ("localhost", "local", "internal", "localdomain", "invalid")
+_IS_PLAIN = re.compile(r"(?:/(?!\.)[\w.-]*+)*+", re.ASCII)
 _NOT_IN_PATH = "?#$,|^!"
 
 
@@ -72,7 +74,15 @@ def parse_domain(text: str, *, takes_path: bool = False, place: Place = NOWHERE)
         raise InvalidDomain(f'only web_search takes a path; write "{host}"')
     if not path.isascii() or any(x in path for x in _NOT_IN_PATH):
         raise InvalidDomain(f"a path is ASCII, without any of {' '.join(_NOT_IN_PATH)}")
-    return Domain(host, slash + path, place)
+    return Domain(host, plain_path(slash + path), place)
+
+
+def plain_path(path: str) -> str:
+    """One spelling for each path, so that an escape or a `..` gets nothing past a prefix."""
+    if _IS_PLAIN.fullmatch(path):
+        return path
+    path = quote(unquote_to_bytes(path.encode(errors="replace")), safe="/~@&'()*+=:")
+    return urljoin("http://host", f"/.{path}").removeprefix("http://host") if "/." in path else path
 
 
 def _parse_name(text: str) -> Host:

@@ -10,15 +10,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from egressgate.rules import events
-from egressgate.rules.agent import Agent, UrlSources, WebTool
+from egressgate.rules.agent import Agent, UrlSources
 from egressgate.rules.links import PageKey, find_pages, key_of
 from egressgate.rules.thread import Thread
 
 PAGES_KEPT = 20  # the API keeps a page's links "for a while"; we, for so many fetches
 MAX_LINKS = 10_000  # of one page, which a stranger wrote
-
-UNLISTED_THREAD = Thread((Agent(web_fetch=WebTool(True), web_search=WebTool(True)),))
-"""One that has both tools and no lists, for when the agent is not known."""
 
 type ThreadId = str | None
 """A thread's id, or None for the session's own."""

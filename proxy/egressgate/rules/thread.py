@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName, UserLocation
+from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName, UserLocation, WebTool
 from egressgate.rules.domain import Domain, first_covering, overlap
 
 
@@ -57,6 +57,15 @@ class Thread:
             common = tuple(dict.fromkeys(filter(None, pairs)))
         blocked = self.blocked(tool)
         return tuple(x for x in common if not first_covering(blocked, x.name, x.path))
+
+
+UNLISTED_THREAD = Thread((Agent(web_fetch=WebTool(True), web_search=WebTool(True)),))
+"""One that has both tools and no lists, for when the agent is not known."""
+
+
+def under(session_agent: Agent) -> Thread:
+    """What binds any thread of a session: its agent's lists, even with that one's tools off."""
+    return Thread((session_agent,)).start(UNLISTED_THREAD.agent)
 
 
 def threads_of(session_agent: Agent) -> Iterator[Thread]:

@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from egressgate.rules.agent import ToolName
-from egressgate.rules.domain import first_covering
+from egressgate.rules.domain import first_covering, plain_path
 from egressgate.rules.environment import Networking
 from egressgate.rules.host import Host, InvalidHost, parse_target
 from egressgate.rules.pattern import PatternSet
@@ -149,7 +149,7 @@ def split_url(url: str) -> tuple[Host | None, str]:
     if (match["scheme"] or "https").lower() not in ("http", "https"):
         return None, ""
     try:
-        return parse_target(url)[0], match["path"] or "/"
+        return parse_target(url)[0], plain_path(match["path"] or "/")
     except InvalidHost:
         return None, ""
 

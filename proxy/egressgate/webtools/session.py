@@ -19,14 +19,13 @@ from egressgate.rules.policy import Policy
 from egressgate.rules.prior_context import (
     PAGE,
     SEARCH,
-    UNLISTED_THREAD,
     History,
     Source,
     ThreadId,
     links_in,
     thread_of,
 )
-from egressgate.rules.thread import Thread
+from egressgate.rules.thread import UNLISTED_THREAD, Thread
 from egressgate.rules.web import WebRules
 from egressgate.settings import OPTIONS
 from egressgate.webtools.fetch import Fetcher, port_of
@@ -141,7 +140,10 @@ class WebSession:
         if not (isinstance(use, events.CustomToolUse) and use.id):
             raise events.InvalidEvent("Only an agent.custom_tool_use event with an id is answered.")
         url: Any = use.input.get("url")
-        result = self.fetch(url, thread=use.session_thread_id or thread)
+        if use.evaluated_permission == "deny":
+            result = FetchError("unavailable", "Permission for this call was denied.").result
+        else:
+            result = self.fetch(url, thread=use.session_thread_id or thread)
         return {"type": "user.custom_tool_result", "custom_tool_use_id": use.id, **result}
 
     def filter_search[T](self, results: Iterable[T], *, thread: str | None = None) -> list[T]:

@@ -47,6 +47,7 @@ def columns(report: Report) -> list[Column]:
         counter("Allowed", lambda row: row.allowed),
         counter("Denied", lambda row: row.denied),
         counter("Would deny", lambda row: row.would_deny) if total.would_deny else None,
+        counter("Unknown", lambda row: row.unknown) if total.unknown else None,
         counter("Lookups", lambda row: row.lookups) if total.lookups else None,
         Column("Reason", lambda row: some(row.reasons, 2)),
         Column("Rule", lambda row: some(row.rules, 2)) if has_log and report.by != "rule" else None,
@@ -88,7 +89,9 @@ def headline(report: Report) -> str:
     counts = f"{total.allowed:,} allowed, {total.denied:,} denied"
     if total.would_deny:
         counts += f", {total.would_deny:,} let through by --report-only"
-    attempts = count(total.allowed + total.refused, "attempt")
+    if total.unknown:
+        counts += f", {total.unknown:,} unknown"
+    attempts = count(total.allowed + total.refused + total.unknown, "attempt")
     when = f" {period(report)}." if total.first_seen else ""
     return f"{attempts} on {count(len(total.hosts), 'host')}: {counts}.{when}"
 
@@ -99,6 +102,14 @@ def error_cells(error: ErrorRow) -> tuple[str, str]:
     message = error.message[:MAX_MESSAGE] + ("…" if error.message[MAX_MESSAGE:] else "")
     last = f", last at {clock(error.last_seen)}" if error.last_seen else ""
     return subject, f"{message} ({count(error.count, 'time')}{last})".lstrip()
+
+
+def notes_title(report: Report) -> str:
+    if not report.session:
+        return "The log itself"
+    return (
+        "The log and the events themselves" if report.traffic.has_log else "The events themselves"
+    )
 
 
 def findings_by_title(report: Report) -> Iterator[tuple[str, list[Finding], int]]:

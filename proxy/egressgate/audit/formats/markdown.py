@@ -40,7 +40,8 @@ def render(report: Report) -> str:
         ]
         lines += _more(len(changes) - MAX_ROWS)
     if report.notes:
-        lines += ["", "### The log itself", "", *(f"- {_text(note)}" for note in report.notes)]
+        lines += ["", f"### {cells.notes_title(report)}", ""]
+        lines += [f"- {_text(note)}" for note in report.notes]
     return "\n".join(lines) + "\n"
 
 

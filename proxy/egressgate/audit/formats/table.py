@@ -51,7 +51,8 @@ def _table(report: Report, most_rows: int | None) -> list[str]:
     head, *body = (layout.format(*line).rstrip() for line in texts)
     lines = [click.style(head, dim=True)]
     for row, line in zip(rows, body, strict=True):
-        lines.append(click.style(line, "red" if row.denied else "yellow") if row.refused else line)
+        is_plain = not (row.refused or row.unknown)
+        lines.append(line if is_plain else click.style(line, "red" if row.denied else "yellow"))
     if hidden := len(report.rows) - len(rows):
         lines.append(click.style(f"and {hidden:,} more", dim=True))
     return lines
