@@ -39,3 +39,5 @@ class _LastWordLayer(Layer):
             yield commands.CloseConnection(self.context.client)
         elif isinstance(event, events.DataReceived) and not self._word.is_said:
             yield commands.SendData(self.context.client, self._word.feed(event.data))
+            if self._word.is_said and self.context.client.tls:
+                yield commands.CloseTcpConnection(self.context.client, half_close=True)

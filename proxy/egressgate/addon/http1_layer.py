@@ -73,8 +73,9 @@ class _Http1Server(Http1Server):
 
 class _Stream(GatedStream):
     def handle_connect_regular(self) -> CommandGenerator[None]:
-        passage, inspector = self.passage, self.session.gate.inspector
+        passage, gate = self.passage, self.session.gate
         assert passage.request
+        inspector = None if gate.carries_tcp(passage.request) else gate.inspector
         host, refusal = passage.request.host, passage.failure
         if not self.flow.response:
             yield from self._open_tunnel()

@@ -9,6 +9,7 @@ from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 
 from egressgate.addon.session import Session
+from egressgate.gate.inspector import ABANDONED
 from egressgate.net.tls_session import TlsSession
 from egressgate.rules.host import Host
 
@@ -51,6 +52,7 @@ class OpenedLayer(tunnel.TunnelLayer):
         self._inner = inner
         self._established = established
         self._error: OSError = ConnectionAbortedError()
+        self._has_spoken = False
 
     def start_handshake(self) -> CommandGenerator[None]:
         if self._established:
@@ -72,6 +74,8 @@ class OpenedLayer(tunnel.TunnelLayer):
             if unsent := self._tls.unsent():
                 yield commands.SendData(self.conn, unsent)
         if is_done:
+            assert self._session.gate.inspector
+            self._session.gate.inspector.certificates.trim_sessions(self._host)
             client, server = self.context.client, self.context.server
             client.alpn = b"h2" if self._tls.is_http2 else b"http/1.1"
             client.alpn_offers = [client.alpn]  # what the origin is offered
@@ -94,13 +98,19 @@ class OpenedLayer(tunnel.TunnelLayer):
         if self._tls.has_ended:
             return
         if plain := self._tls.decrypt(data):
+            self._has_spoken = True
             yield from self.event_to_child(events.DataReceived(self.conn, plain))
         if self._tls.has_ended:
-            yield from super().receive_close()
+            yield from self._client_ended()
 
     def receive_close(self) -> CommandGenerator[None]:
         if not self._tls.has_ended:
-            yield from super().receive_close()
+            yield from self._client_ended()
+
+    def _client_ended(self) -> CommandGenerator[None]:
+        if not self._has_spoken and (tunnel := self._session.tunnel):
+            self._session.gate.close(tunnel, ABANDONED)
+        yield from super().receive_close()
 
     def send_data(self, data: bytes) -> CommandGenerator[None]:
         try:
@@ -111,7 +121,9 @@ class OpenedLayer(tunnel.TunnelLayer):
     def send_close(self, command: commands.CloseConnection) -> CommandGenerator[None]:
         if not self._session.was_cut_short:
             yield commands.SendData(self.conn, self._tls.goodbye())
-        yield command
+        # Inside a CONNECT, the engine would turn a half-close into a whole one.
+        if not (isinstance(command, commands.CloseTcpConnection) and command.half_close):
+            yield command
 
 
 class _Nothing(Layer):

@@ -181,7 +181,7 @@ class Connection:
         tunnel = self.tunnel
         assert tunnel
         if not stream.session.is_http2:
-            self.serve_inside(Inside(tunnel.host, tunnel.port, tls=True), b"")
+            self.serve_inside(Inside(tunnel.host, tunnel.port, tls=True), self.unread)
             return
         self.listener.hand_over(stream, tunnel, self.origins.take(tunnel.host, tunnel.port, False))
         self._is_closed, self.job, self.tunnel = True, None, None

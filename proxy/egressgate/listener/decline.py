@@ -24,7 +24,8 @@ _ACCESS_DENIED = b"\x15\x03\x03\x00\x02\x02\x31"  # a fatal alert: RFC 8446, 6
 
 
 def decline(connection: "Connection", request: Request, reply: Refusal) -> None:
-    inspector, kind = connection.gate.inspector, request.kind
+    gate, kind = connection.gate, request.kind
+    inspector = None if gate.carries_tcp(request) else gate.inspector
     if inspector and kind == "connect" and inspector.tells_inside(request.host, reply):
         connection.stream.write(ESTABLISHED)
     elif not (inspector and kind == "tls" and inspector.opens(request.host)):

@@ -5,7 +5,9 @@ import ssl
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from egressgate.gate.inspector import ABANDONED
 from egressgate.listener.job import Step
+from egressgate.net.stream import Stream
 from egressgate.net.tls import TlsStream
 from egressgate.net.tls_session import TlsSession
 from egressgate.rules.host import Host
@@ -59,9 +61,22 @@ class Handshake(Step):
         stream.shake(hello, self._shaken)
 
     def _shaken(self, error: OSError | None) -> None:
-        connection = self.connection
-        assert isinstance(connection.stream, TlsStream)
+        connection, stream = self.connection, self.connection.stream
+        assert isinstance(stream, TlsStream)
         if error:
             connection.close(self._inspector.diagnose(connection.client.address, self._host, error))
+            return
+        self._inspector.certificates.trim_sessions(self._host)
+        if connection.tunnel and not stream.session.is_http2:
+            connection.clear_deadline()
+            stream.on_readable = self._read_first
         else:
-            self._then(connection.stream)
+            self._then(stream)
+
+    def _read_first(self, stream: Stream) -> None:
+        assert isinstance(stream, TlsStream)
+        if data := stream.read():
+            self.connection.unread = data
+            self._then(stream)
+        elif data is not None:
+            self.connection.close(ABANDONED)

@@ -20,12 +20,14 @@ from egressgate.net.memory_file import memory_file
 from egressgate.rules.host import Host, is_address
 
 MAX_CACHED = 512  # of allowed hosts, and as many of refused ones, which cannot push those out
+MAX_SESSIONS = 32
 _RENEW_SECONDS = 24 * 3600
 
 
 class Certificates:
     def __init__(self, authority: Authority) -> None:
-        self._authority = authority
+        self._key_pem = authority.key
+        self._intermediates = b"".join(authority.intermediates)
         self._key = certs.load_pem_private_key(authority.key, None)
         self._issuer = x509.load_pem_x509_certificate(authority.chain[0])
         self._caches = [OrderedDict[Host, tuple[ssl.SSLContext, float]]() for _ in range(2)]
@@ -52,6 +54,16 @@ class Certificates:
                 cache.popitem(last=False)
             return context
 
+    def trim_sessions(self, host: Host) -> None:
+        """Call this after a handshake.
+
+        For TLS 1.2 clients that take no tickets, OpenSSL keeps up to 20,480 sessions in each
+        context. `ssl` cannot turn that off, so a context that has gathered many is dropped.
+        """
+        for cache in self._caches:
+            if host in cache and cache[host][0].session_stats()["number"] > MAX_SESSIONS:
+                del cache[host]
+
     def _make(self, host: Host) -> ssl.SSLContext:
         name = x509.IPAddress(ip_address(host)) if is_address(host) else x509.DNSName(host)
         leaf = certs.dummy_cert(self._key, self._issuer, host, x509.GeneralNames([name]))
@@ -59,7 +71,6 @@ class Certificates:
         context.set_alpn_protocols(["http/1.1", "h2"])  # in the order that we prefer
         context.options |= ssl.OP_NO_RENEGOTIATION
         context.num_tickets = 1
-        authority = self._authority
-        with memory_file(b"".join((authority.key, leaf.to_pem(), *authority.chain[:-1]))) as path:
+        with memory_file(self._key_pem + leaf.to_pem() + self._intermediates) as path:
             context.load_cert_chain(path)
         return context

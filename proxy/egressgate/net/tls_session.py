@@ -11,6 +11,7 @@ _MAX_UNSENT = 4096
 
 def origin_context(roots: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the name
+    context.hostname_checks_common_name = False  # RFC 9525, 2
     context.load_verify_locations(cadata=roots)
     context.set_alpn_protocols(["http/1.1"])
     context.options |= ssl.OP_NO_RENEGOTIATION
