@@ -15,7 +15,7 @@ from egressgate.addon.messages import to_block, to_headers
 from egressgate.addon.session import Passage
 from egressgate.wire.head import UNTIL_CLOSE, BadMessage
 from egressgate.wire.secrets.keyring import stays_sized
-from egressgate.wire.secrets.replace import Filter
+from egressgate.wire.secrets.replace import Filter, cost_of
 from egressgate.wire.secrets.scrub import Scrub, scrub_for
 
 # The engine takes all of a filter's output at once, so a body may grow only so far.
@@ -56,7 +56,7 @@ class _Body:
     def _take(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
             self._output += piece
-            self._allowance -= len(piece)
+            self._allowance -= cost_of(piece)
             if self._allowance < 0:
                 raise BadMessage("the body grows too much")
         self._allowance = min(self._allowance, FREE_GROWTH)
@@ -92,6 +92,8 @@ class Border:
             addressed.address_to_proxy(self._upstream.field)
             fields, request.data.path = addressed.fields, addressed.path
         request.headers = to_headers(fields)
+        if request.is_http2:
+            request.headers.fields = tuple((a.lower(), b) for a, b in request.headers.fields)
         if swap and not event.end_stream and (through := swap.request_body(fields)):
             collect = stays_sized(_length(request))
             self._up = _Body(through, events.RequestData, (event, request) if collect else None)
@@ -133,7 +135,9 @@ def _twin[M: http.Message](message: M) -> M:
 
 
 def _length(message: http.Message) -> int:
-    return int(message.headers.get("content-length", UNTIL_CLOSE))
+    """The engine has yet to check a reply's fields."""
+    length = message.headers.get("content-length", "")
+    return int(length) if length.isdecimal() and len(length) < 19 else UNTIL_CLOSE
 
 
 def _unsize(message: http.Message, *, may_chunk: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mitmproxy import ctx
 from mitmproxy.addons.tlsconfig import TlsConfig
+from mitmproxy.connection import Connection, ConnectionState
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 from mitmproxy.proxy.mode_specs import ProxyMode
 
@@ -30,6 +31,20 @@ class OriginTls(TlsConfig):
 
     def configure(self, updated: object) -> None:
         pass
+
+    def request(self, flow: object) -> None:
+        """It would serve that CA's revocation list."""
+
+
+class _Handler(ProxyConnectionHandler):
+    def close_connection(self, connection: Connection, half_close: bool = False) -> None:
+        """Bytes that came with the handshake are read before there is a task to cancel."""
+        io = self.transports[connection]
+        if io.writer and not io.handler:
+            connection.state = ConnectionState.CLOSED
+            io.writer.close()
+        else:
+            super().close_connection(connection, half_close)
 
 
 class Handover:
@@ -60,9 +75,7 @@ class Handover:
                 writer.close()
                 return
             writer.write(unsent)
-            handler: Any = ProxyConnectionHandler(
-                ctx.master, reader, writer, ctx.options, self._mode
-            )
+            handler: Any = _Handler(ctx.master, reader, writer, ctx.options, self._mode)
             context, session.id = handler.layer.context, handler.client.id
             context.server.address = tunnel.host, tunnel.port
             handler.layer = OpenedLayer(

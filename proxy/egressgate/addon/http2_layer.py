@@ -1,6 +1,7 @@
 """HTTP/2 in the engine, from end to end, for clients that offer nothing else (gRPC).
 
-Each side may send only as fast as the other takes it: see `compat/http2.py`.
+Each side may send only as fast as the other takes it: see `compat/paced.py`. A client's
+connection lasts as long as the origin's: when that one ends or fails, the client is told to go.
 """
 
 import h2.errors
@@ -9,20 +10,28 @@ from mitmproxy import http
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
-from mitmproxy.proxy.layers.http import SendHttp
+from mitmproxy.proxy.layers.http import HttpStream, SendHttp
 from mitmproxy.proxy.layers.http._base import ReceiveHttp
-from mitmproxy.proxy.layers.http._events import ErrorCode, RequestHeaders, RequestProtocolError
+from mitmproxy.proxy.layers.http._events import (
+    ErrorCode,
+    RequestHeaders,
+    RequestProtocolError,
+    ResponseProtocolError,
+)
 from mitmproxy.proxy.layers.http._http2 import Http2Server
 
-from egressgate.addon.compat.http2 import Flush, PacedClient, PacedConnection
+from egressgate.addon.compat.http2 import Flush, PacedClient, Reset
+from egressgate.addon.compat.paced import Farewell, PacedConnection
 from egressgate.addon.http_layer import GatedLayer, GatedStream
 from egressgate.addon.messages import Failure, to_block
 from egressgate.addon.session import Passage, Session
 from egressgate.wire.head import BadMessage
+from egressgate.wire.http2_reply import http2_reply
 from egressgate.wire.request import Inside, http2_request
 
 MAX_FLOWS = 512  # a client may have 100 open, and others that it reset can still be waiting
-MAX_HELD_FRAMES = 128 * 1024  # windows count bytes, and a frame may have none
+MAX_WAITING_FRAMES = 64 * 1024  # windows count bytes, and a frame may have none
+_MAX_CONNECTIONS = 8
 
 
 class _Http2Server(Http2Server):
@@ -34,20 +43,27 @@ class _Http2Server(Http2Server):
         self._session = session
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, Flush):
-            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
-        elif isinstance(event, Failure) and self._is_unanswered(event.stream_id):
-            self.h2_conn.send_headers(event.stream_id, event.reply.http2_fields())
-            self.h2_conn.send_data(event.stream_id, event.reply.body, end_stream=True)
-            yield commands.SendData(self.conn, self.h2_conn.data_to_send())
-        else:
+        if isinstance(event, Failure) and self._is_unanswered(event.stream_id):
+            asked = event.request
+            fields, body = http2_reply(event.reply, asked.data.method, asked.headers.fields)
+            self.h2_conn.send_headers(event.stream_id, fields, end_stream=not body)
+            if body:
+                self.h2_conn.send_data(event.stream_id, body, end_stream=True)
+        elif isinstance(event, Reset):
+            if not self.is_closed(event.stream_id):
+                self.h2_conn.reset_stream(event.stream_id, event.reason)
+        elif not isinstance(event, Flush):
             yield from super()._handle_event(event)
+            return
+        yield commands.SendData(self.conn, self.h2_conn.data_to_send())
 
     def _is_unanswered(self, stream_id: int) -> bool:
         streams = self.h2_conn.streams
         return self.is_open_for_us(stream_id) and not streams[stream_id].state_machine.headers_sent
 
     def handle_h2_event(self, event: h2.events.Event) -> CommandGenerator[bool]:
+        if isinstance(event, Farewell):  # it concerns only streams that we would open
+            return False
         steps = super().handle_h2_event(event)
         if not isinstance(event, h2.events.RequestReceived):
             return (yield from steps)
@@ -81,22 +97,41 @@ class _Http2Server(Http2Server):
 
 
 class _Stream(GatedStream):
+    @property
+    def _layer(self) -> "Http2Layer":
+        return next(x for x in self.context.layers if isinstance(x, Http2Layer))
+
     def state_wait_for_request_headers(self, event: RequestHeaders) -> CommandGenerator[None]:
         """The engine would keep a refusal until the request had ended, which a stream never may."""
         yield from super().state_wait_for_request_headers(event)
         if self.flow.response and self.client_state == self.state_consume_request_body:
             self.client_state = self.state_errored
+            if refusal := self.passage.failure:
+                asked, reply = self.flow.request, self.flow.response
+                fields, body = http2_reply(refusal, asked.data.method, asked.headers.fields)
+                reply.headers = http.Headers((a.encode(), b.encode()) for a, b in fields[1:])
+                reply.raw_content = body
             yield from self.send_response()
 
     def make_server_connection(self) -> CommandGenerator[bool]:
+        if self._layer.is_leaving:
+            yield from self.handle_protocol_error(Reset(self.stream_id))
+            return False
         if not (yield from super().make_server_connection()):
             return False
         if self.context.server.alpn == b"h2":
             return True
-        self.session.origin_error = "http_protocol_error"
         yield commands.CloseConnection(self.context.server)
         yield from self.fail("http_protocol_error")
         return False
+
+    def handle_protocol_error(
+        self, event: RequestProtocolError | ResponseProtocolError
+    ) -> CommandGenerator[None]:
+        if isinstance(event, Reset) and (permit := self.passage.permit):  # the client gets no 502
+            error = "http_response_incomplete" if permit.status else "connection_terminated"
+            self.passage.close(error)
+        yield from super().handle_protocol_error(event)
 
     def send_response(self, already_streamed: bool = False) -> CommandGenerator[None]:
         """A whole reply ends the flow, even if the client has not finished: RFC 9113, 8.1."""
@@ -113,26 +148,33 @@ class _Stream(GatedStream):
         yield from ()
 
 
+def _is_live(stream: HttpStream) -> bool:
+    return stream.flow.live or stream._paused is not None
+
+
 class Http2Layer(GatedLayer):
     stream_type = _Stream
 
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, session)
         self.connections[context.client] = self._server = _Http2Server(context.fork(), session)
+        self.is_leaving = False
         self._is_closing = False
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
         yield from super()._handle_event(event)
         if self._is_closing or not self.context.client.connected:
             return
-        yield from self._open_windows()
-        if self._is_flooded():
+        origins = self._origins()
+        yield from self._open_windows(origins)
+        if self._is_flooded([origin for _, origin in origins]):
             problem = BadMessage("too many streams or frames are waiting")
             self.session.gate.reject(self.session, problem)
             yield from self._close(h2.errors.ErrorCodes.ENHANCE_YOUR_CALM)
-        elif self.session.origin_error and not self.streams:
-            # The engine would give each later request the same failure without trying again.
-            yield from self._close(h2.errors.ErrorCodes.NO_ERROR)
+        elif not self.is_leaving and (any(x.is_leaving for _, x in origins) or self._is_spent()):
+            self.is_leaving = True
+            self._server.h2_conn.say_farewell()
+            yield from self.event_to_child(self._server, Flush())
 
     def event_to_child(self, child: Layer, event: events.Event) -> CommandGenerator[None]:
         if isinstance(event, RequestProtocolError) and isinstance(child, _Stream):
@@ -148,8 +190,18 @@ class Http2Layer(GatedLayer):
                 found.append((layer, inner))
         return found
 
-    def _open_windows(self) -> CommandGenerator[None]:
-        server, origins = self._server.h2_conn, self._origins()
+    def _is_spent(self) -> bool:
+        """The engine keeps each dead connection, and gives its failure to every later request.
+
+        Replies go first where they can, since some clients read nothing after a GOAWAY.
+        """
+        if all(x.connected or x in self.waiting_for_establishment for x in self.connections):
+            return False
+        is_busy = self._server.h2_conn.stream_buffers or any(map(_is_live, self.streams.values()))
+        return not is_busy or len(self.connections) > _MAX_CONNECTIONS
+
+    def _open_windows(self, origins: list[tuple[Layer, PacedClient]]) -> CommandGenerator[None]:
+        server = self._server.h2_conn
 
         def is_paused(flow: int) -> bool:
             return flow in self.streams and self.streams[flow]._paused is not None
@@ -161,13 +213,16 @@ class Http2Layer(GatedLayer):
             if origin.release(lambda x: is_paused(x) or bool(server.stream_buffers.get(x))):
                 yield from self.event_to_child(layer, Flush())
 
-    def _is_flooded(self) -> bool:
+    def _is_flooded(self, origins: list[PacedClient]) -> bool:
         if len(self.streams) > MAX_FLOWS:  # the engine keeps some that have ended
-            self.streams = {key: x for key, x in self.streams.items() if x.flow.live or x._paused}
+            self.streams = {key: x for key, x in self.streams.items() if _is_live(x)}
         if len(self._server.streams) > MAX_FLOWS:
             states = self._server.streams.items()
             self._server.streams = {key: x for key, x in states if not self._server.is_closed(key)}
-        return len(self.streams) > MAX_FLOWS or self._server.h2_conn.held_frames > MAX_HELD_FRAMES
+        held = self._server.h2_conn.held
+        frames = sum(len(self.streams[x]._paused_event_queue) for x in held if x in self.streams)
+        frames += sum(len(queue) for x in origins for queue in x.stream_queue.values())
+        return len(self.streams) > MAX_FLOWS or frames > MAX_WAITING_FRAMES
 
     def _close(self, code: h2.errors.ErrorCodes) -> CommandGenerator[None]:
         self._is_closing = True

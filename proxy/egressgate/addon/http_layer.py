@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from mitmproxy.proxy import events
+from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode, HttpStream
@@ -65,6 +65,19 @@ class GatedLayer(HttpLayer):
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, HTTPMode.transparent if session.tunnel else HTTPMode.regular)
         self.session = session
+        self._has_secrets = False
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        """The engine's messages and exceptions quote what it sends and receives."""
+        try:
+            for command in super()._handle_event(event):
+                if not (self._has_secrets and isinstance(command, commands.Log)):
+                    yield command
+        except Exception as error:
+            if not self._has_secrets:
+                raise
+            blank = RuntimeError(f"{type(error).__name__}, whose text could hold a secret")
+            raise blank.with_traceback(error.__traceback__) from None
 
     def make_stream(self, stream_id: int) -> CommandGenerator[None]:
         self.streams[stream_id] = self.stream_type(self.context.fork(), stream_id, self.session)
@@ -76,9 +89,11 @@ class GatedLayer(HttpLayer):
         if not (isinstance(stream, GatedStream) and isinstance(event, HttpEvent)):
             return super().event_to_child(child, event)
         if child is self.connections[self.context.client]:
-            if isinstance(event, ResponseProtocolError) and stream.passage.failure:
-                event = Failure(event, stream.passage.failure)
+            if type(event) is ResponseProtocolError and stream.passage.failure:
+                event = Failure(event, stream.passage.failure, stream.flow.request)
             return super().event_to_child(child, event)
+        if self._has_secrets and isinstance(event, ResponseProtocolError):
+            event.message = "the origin's reply failed"  # it is kept in the flow
         is_inward = type(event).__name__.startswith("Response")
         is_error = isinstance(event, RequestProtocolError | ResponseProtocolError)
         if is_error or (child is stream) != is_inward or not stream.border:
@@ -88,8 +103,10 @@ class GatedLayer(HttpLayer):
     def _cross(
         self, stream: GatedStream, border: Border, child: Layer, event: HttpEvent
     ) -> CommandGenerator[None]:
+        self._has_secrets = True
         if stream.is_given_up:
             return
+        origin = stream.context.server
         is_reply = isinstance(event, ResponseHeaders) and event.response
         if is_reply and is_reply.status_code == 407 and stream.passage.upstream:
             yield from self._give_up(stream, "upstream_proxy_login_failed")
@@ -98,6 +115,9 @@ class GatedLayer(HttpLayer):
             replacements = list(border.inward(event) if child is stream else border.outward(event))
         except BadMessage:
             yield from self._give_up(stream, "http_response_content_coding")
+            return
+        if replacements and isinstance(replacements[0], RequestHeaders) and not origin.connected:
+            yield from self._give_up(stream, "connection_terminated")  # while the head was held
             return
         for replacement in replacements:
             yield from super().event_to_child(child, replacement)
@@ -108,7 +128,8 @@ class GatedLayer(HttpLayer):
             stream.passage.close(error)
         else:
             stream.passage.fail(error)
-        cancel = RequestProtocolError(stream.stream_id, error, ErrorCode.CANCEL)
-        yield from self.event_to_child(self.connections[stream.context.server], cancel)
+        if (origin := stream.context.server).connected:
+            cancel = RequestProtocolError(stream.stream_id, error, ErrorCode.CANCEL)
+            yield from self.event_to_child(self.connections[origin], cancel)
         failure = ResponseProtocolError(stream.stream_id, error, ErrorCode.GENERIC_SERVER_ERROR)
         yield from self.event_to_child(stream, failure)

@@ -13,9 +13,10 @@ from egressgate.wire.request import Request
 class Failure(ResponseProtocolError):
     """An error for a client that has had no reply yet, and is to get this one."""
 
-    def __init__(self, event: ResponseProtocolError, reply: Refusal) -> None:
+    def __init__(self, event: ResponseProtocolError, reply: Refusal, request: http.Request) -> None:
         super().__init__(event.stream_id, event.message, event.code)
         self.reply = reply
+        self.request = request
 
 
 def to_block(headers: http.Headers) -> bytes:

@@ -28,6 +28,10 @@ _AUTH_KEYS = ("type", "secret_name", "networking", "injection_location", *_SOURC
 _API_KEYS = ("id", "type", "vault_id", "created_at", "updated_at", "archived_at")
 _CREDENTIAL_KEYS = ("auth", "environment", "display_name", "metadata", *_API_KEYS)
 _MCP_TYPES = ("mcp_oauth", "static_bearer")
+_NOT_YAML = (
+    "This is not valid YAML or JSON, or it repeats a key. Put secrets and *. patterns in single "
+    "quotes, and save the file as UTF-8."
+)
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
@@ -67,18 +71,25 @@ def read_vault(
     `into` is filled even if the reading fails, which tells a caller the files to watch.
     """
     vault = into or Vault(report.file)
-    try:
-        documents = read_documents(path, Report(report.file))
-    except InvalidFile as invalid:
-        for problem in invalid.problems:
-            message = "This is not valid YAML or JSON. Put a secret in single quotes."
-            report.error(problem.line, message if problem.line else problem.message)
-        raise type(invalid)(report.errors) from None
+    documents = _documents(path, report)
     reader = _Reader(path, report, vault, with_secrets)
     for item in _items(documents, report):
         reader.add(item)
     _check_together(vault, report)
     return vault
+
+
+def _documents(path: Path, report: Report) -> list[Node]:
+    """The parser's own messages may quote the file, so only their lines are kept."""
+    parsing = Report(report.file)
+    try:
+        documents = read_documents(path, parsing)
+        parsing.raise_errors()
+    except InvalidFile as invalid:
+        for problem in invalid.problems:
+            report.error(problem.line, _NOT_YAML if problem.line else problem.message)
+        raise type(invalid)(report.errors) from None
+    return documents
 
 
 def _items(documents: list[Node], report: Report) -> list[Node]:

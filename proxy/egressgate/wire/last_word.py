@@ -7,6 +7,7 @@ import h2.exceptions
 from httptools import HttpRequestParser
 
 from egressgate.wire.head import MAX_HEAD, BadMessage, HeadReader
+from egressgate.wire.http2_reply import http2_reply
 from egressgate.wire.own_reply import OwnReply
 
 
@@ -41,10 +42,11 @@ class LastWord:
             for event in connection.receive_data(data):
                 if isinstance(event, h2.events.RequestReceived):
                     self.is_said = True
-                    is_head = (b":method", b"HEAD") in event.headers
-                    connection.send_headers(event.stream_id, self._reply.http2_fields())
-                    body = b"" if is_head else self._reply.body
-                    connection.send_data(event.stream_id, body, end_stream=True)
+                    asked = dict(event.headers)
+                    fields, body = http2_reply(self._reply, asked[b":method"], asked.items())
+                    connection.send_headers(event.stream_id, fields, end_stream=not body)
+                    if body:
+                        connection.send_data(event.stream_id, body, end_stream=True)
             if self.is_said:
                 connection.close_connection()
         except h2.exceptions.H2Error:

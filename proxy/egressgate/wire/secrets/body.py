@@ -7,7 +7,7 @@ from itertools import chain
 from egressgate.wire.chunked import ChunkedBody
 from egressgate.wire.head import CHUNKED, FRAMING, UNTIL_CLOSE, without
 from egressgate.wire.secrets.keyring import MAX_SIZED
-from egressgate.wire.secrets.replace import Filter
+from egressgate.wire.secrets.replace import Filter, cost_of
 
 _PIECE = 64 * 1024
 
@@ -55,10 +55,10 @@ class FilteredBody:
             self._pieces = self._filter.feed(self._content(data))
             if self._after is not None:
                 self._pieces = chain(self._pieces, self._ending())
-        output, self.has_more = bytearray(), False
+        output, cost, self.has_more = bytearray(), 0, False
         for piece in self._pieces:
             output += piece
-            if len(output) > _PIECE:
+            if (cost := cost + cost_of(piece)) > _PIECE:
                 self.has_more = True
                 break
         else:

@@ -3,7 +3,6 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import brotli
@@ -23,8 +22,9 @@ _ZSTD_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23} 
 class _Zlib:
     """zlib's decompressor with the interface of the standard library's others."""
 
-    def __init__(self) -> None:
-        self._inner = zlib.decompressobj(32 + zlib.MAX_WBITS)  # either gzip's header or zlib's
+    def __init__(self, first: int) -> None:
+        has_header = first == 0x1F or first & 0x0F == 8  # gzip's or zlib's; some servers send none
+        self._inner = zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
         self.eof, self.needs_input, self.unused_data = False, True, b""
 
     def decompress(self, data: bytes, limit: int) -> bytes:
@@ -49,12 +49,13 @@ class _Brotli:
         return piece
 
 
-_CODINGS: dict[bytes, Callable[[], Any]] = {
+# Each is given the first byte.
+_CODINGS: dict[bytes, Callable[[int], Any]] = {
     b"gzip": _Zlib,
     b"x-gzip": _Zlib,
     b"deflate": _Zlib,
-    b"br": _Brotli,
-    b"zstd": partial(zstd.ZstdDecompressor, options=_ZSTD_WINDOW),
+    b"br": lambda _: _Brotli(),
+    b"zstd": lambda _: zstd.ZstdDecompressor(options=_ZSTD_WINDOW),
 }
 
 
@@ -70,7 +71,7 @@ class Decoder:
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         while data or (self._member and not self._member.needs_input):
-            member = self._member = self._member or self._start()
+            member = self._member = self._member or self._start(data[0])
             try:
                 piece = member.decompress(data, _PIECE)
             except (zlib.error, brotli.error, zstd.ZstdError):
@@ -79,6 +80,7 @@ class Decoder:
             if member.eof:
                 self._member, data = None, member.unused_data
             yield from self._then.feed(piece)
+            yield b""  # any amount of input can decode to nothing
 
     def end(self) -> Iterator[bytes]:
         if self._member:

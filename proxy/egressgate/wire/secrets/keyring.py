@@ -6,17 +6,21 @@ Fields are passed as in `wire.head`: one block, with each field led by CRLF.
 import binascii
 import json
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote_from_bytes, quote_plus
 
 from egressgate.rules.vault import PLACEHOLDER_PREFIX, Credential
-from egressgate.wire.head import values_of, without
+from egressgate.wire.head import MAX_HEAD, values_of, without
 from egressgate.wire.secrets.replace import Filter, Replacer
 
 MAX_SIZED = 256 * 1024
 """A body of up to this length is collected, so that it can go on with a Content-Length."""
 
+GRPC_UNESCAPED = bytes(range(0x20, 0x7F)).replace(b"%", b"")
+"""What `grpc-message` holds without percent-encoding."""
+
+_MAX_SWAPPED_HEAD = 2 * MAX_HEAD
 _PREFIX = PLACEHOLDER_PREFIX.encode()
 _BASIC = re.compile(rb"(\r\nauthorization:[ \t]*basic +)([A-Za-z0-9+/]+=*)", re.IGNORECASE)
 _GRPC = re.compile(rb"\r\ncontent-type:[ \t]*application/grpc(?![-\w])", re.IGNORECASE)
@@ -37,16 +41,20 @@ class Keyring:
 
 
 def spellings(secret: bytes) -> Iterator[bytes]:
-    """A secret as it is, and as JSON, a URL and base64 would hold it."""
-    yield secret
-    in_json = json.dumps(secret.decode(errors="surrogateescape"))[1:-1].encode()
-    yield from (in_json, in_json.replace(b"/", rb"\/"))
-    yield from (quote_from_bytes(secret, safe).encode() for safe in ("", "/"))
-    if len(secret) >= _MIN_BASE64_BYTES:
-        for lead in range(3):  # just the characters that its neighbours have no part in
-            yield b64encode(bytes(lead) + secret)[
-                (lead * 4 + 2) // 3 : (lead + len(secret)) * 4 // 3
-            ]
+    """A secret as it is, and as JSON, a URL, a form, gRPC's errors and base64 would hold it.
+
+    Servers trim values. A form that began with a line break would also hold back every event.
+    """
+    for text in {secret.lstrip() or secret, secret.strip() or secret}:
+        yield text
+        in_json = json.dumps(text.decode(errors="surrogateescape"))[1:-1].encode()
+        yield from (in_json, in_json.replace(b"/", rb"\/"))
+        yield from (quote_from_bytes(text, safe).encode() for safe in (b"", b"/", GRPC_UNESCAPED))
+        yield quote_plus(text).encode()
+        if len(text) >= _MIN_BASE64_BYTES:
+            for lead in range(3):  # just the characters that its neighbours have no part in
+                own = slice((lead * 4 + 2) // 3, (lead + len(text)) * 4 // 3)
+                yield from (x(bytes(lead) + text)[own] for x in (b64encode, urlsafe_b64encode))
 
 
 class Swap:
@@ -68,14 +76,20 @@ class Swap:
         fields = without(fields, _OFFERS_OF_CODINGS) + b"\r\nAccept-Encoding: identity"
         if not self._is_https:
             return fields
+        swapped = fields
         if _PREFIX in fields:
             swap = Replacer(self._keyring.for_header, self._note).whole
             parts = (line.partition(b":") for line in fields.split(b"\r\n"))
-            fields = b"\r\n".join(
-                name + colon + (swap(value) if _PREFIX in value else value)
-                for name, colon, value in parts
+            swapped = b"\r\n".join(  # a placeholder can pass for a label, and Host was checked
+                name + colon + (swap(x) if _PREFIX in x and name.lower() != b"host" else x)
+                for name, colon, x in parts
             )
-        return _BASIC.sub(self._swap_basic, fields)
+        swapped = _BASIC.sub(self._swap_basic, swapped, count=1)
+        if len(swapped) > _MAX_SWAPPED_HEAD:  # no origin takes that, and it would be held in memory
+            self._used.clear()
+            self.back = self._keyring.back
+            return fields
+        return swapped
 
     def request_body(self, fields: bytes) -> Filter | None:
         """None if the body goes as it is. A change of length would corrupt gRPC or a coding."""
@@ -92,8 +106,9 @@ class Swap:
         swapped = Replacer(self._keyring.for_basic, self._note).whole(login)
         if swapped == login:
             return field[0]
-        self.back = {**self.back, b64encode(swapped): field[2]}
-        return field[1] + b64encode(swapped)
+        encoded = b64encode(swapped)
+        self.back = {**self.back, **dict.fromkeys(spellings(encoded), field[2])}
+        return field[1] + encoded
 
     def _note(self, placeholder: bytes) -> None:
         self._used[self._keyring.names[placeholder]] = None

@@ -5,16 +5,24 @@ from collections.abc import Iterator, Mapping
 from wsproto.frame_protocol import Frame, FrameProtocol, Opcode, ParseFailed
 
 from egressgate.wire.head import BadMessage
-from egressgate.wire.secrets.replace import Replacer
+from egressgate.wire.secrets.decode import Decoder
+from egressgate.wire.secrets.replace import Filter, Replacer
 
+MAX_COMPRESSED_MESSAGE = 4 * 1024 * 1024  # once decoded; gRPC's own default limit
 _GRPC_PREFIX = 5  # a flag for compression, and a length
 
 
 class GrpcMessages:
-    """A secret becomes as many asterisks, since protobuf announces each field's length too."""
+    """A secret becomes as many asterisks, since protobuf announces each field's length too.
 
-    def __init__(self, pairs: Mapping[bytes, bytes]) -> None:
+    A compressed message goes on plain, and waits until its new length is known.
+    """
+
+    def __init__(self, pairs: Mapping[bytes, bytes], coding: bytes) -> None:
         self._replacer = Replacer({secret: b"*" * len(secret) for secret in pairs})
+        self._coding = coding
+        self._filter: Filter = self._replacer
+        self._decoded = bytearray()
         self._prefix = b""
         self._left = 0
 
@@ -25,16 +33,34 @@ class GrpcMessages:
             at += len(piece)
             if self._left:
                 self._left -= len(piece)
-                yield from self._replacer.feed(piece)
-                if not self._left:
-                    yield from self._replacer.end()
+                yield from self._content(piece)
             elif len(prefix := self._prefix + piece) < _GRPC_PREFIX:
                 self._prefix = prefix
-            elif prefix[0]:
-                raise BadMessage("a gRPC message is compressed, though no compression was offered")
             else:
                 self._prefix, self._left = b"", int.from_bytes(prefix[1:])
-                yield prefix
+                if prefix[0] and self._left:
+                    self._filter = Decoder(self._coding, self._replacer)
+                else:
+                    self._filter = self._replacer
+                    yield prefix
+
+    def _content(self, data: bytes) -> Iterator[bytes]:
+        if self._filter is self._replacer:
+            yield from self._filtered(data)
+            return
+        for piece in self._filtered(data):
+            self._decoded += piece
+            if len(self._decoded) > MAX_COMPRESSED_MESSAGE:
+                raise BadMessage("a compressed gRPC message is too large")
+            yield b""
+        if not self._left:
+            message, self._decoded = self._decoded, bytearray()
+            yield len(message).to_bytes(_GRPC_PREFIX) + message
+
+    def _filtered(self, data: bytes) -> Iterator[bytes]:
+        yield from self._filter.feed(data)
+        if not self._left:
+            yield from self._filter.end()
 
     def end(self) -> Iterator[bytes]:
         if self._left or self._prefix:
@@ -50,8 +76,11 @@ class WebSocketMessages:
         self._writer = FrameProtocol(client=False, extensions=[])
         self._message = Replacer(pairs)
         self._control = Replacer(dict.fromkeys(pairs, b"*"))  # these cannot grow
+        self._is_closed = False
 
     def feed(self, data: bytes) -> Iterator[bytes]:
+        if self._is_closed:  # the reader would keep all that follows
+            return
         self._reader.receive_bytes(data)
         try:
             for frame in self._reader.received_frames():
@@ -66,6 +95,7 @@ class WebSocketMessages:
         payload, writer = frame.payload, self._writer
         if isinstance(payload, tuple):
             code, reason = payload
+            self._is_closed = True
             return writer.close(code, self._control.whole(reason.encode()).decode() or None)
         data = payload.encode() if isinstance(payload, str) else bytes(payload)
         if frame.opcode.iscontrol():

@@ -8,12 +8,17 @@ from typing import Protocol
 class Filter(Protocol):
     """Its output comes in pieces of bounded size, which must all be taken before it is fed again.
 
-    Either method may raise `BadMessage`.
+    Either method may raise `BadMessage`. An empty piece is a chance to pause in long work.
     """
 
     def feed(self, data: bytes) -> Iterator[bytes]: ...
 
     def end(self) -> Iterator[bytes]: ...
+
+
+def cost_of(piece: bytes) -> int:
+    """The work that a piece stands for, in bytes."""
+    return len(piece) or 1024
 
 
 class Replacer:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 
 from egressgate.rules.upstream import Upstream
-from egressgate.wire.head import BadMessage, without
+from egressgate.wire.head import BadMessage, values_of, without
 from egressgate.wire.secrets.decode import Decoder
 from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, spellings, stays_sized
 from egressgate.wire.secrets.messages import GrpcMessages, WebSocketMessages
 from egressgate.wire.secrets.replace import Filter, Replacer
 
 _EVENT_STREAM = re.compile(rb"\r\ncontent-type:[ \t]*text/event-stream", re.IGNORECASE)
-_FRAMING_FIELD = re.compile(rb"content-length|transfer-encoding|content-encoding", re.IGNORECASE)
+_FRAMING_FIELD = re.compile(rb"content-length: *\d+|transfer-encoding: *chunked", re.IGNORECASE)
 _CODING = frozenset({b"content-encoding"})
 _MAX_CODINGS = 2
 _BEFORE_PHRASE = len("HTTP/1.1 200")
@@ -30,10 +30,9 @@ class Scrub:
             return fields
         scrub = Replacer(self._pairs).whole
         phrase, *lines = fields.split(b"\r\n")
-        parts = (line.partition(b":") for line in lines)
         scrubbed = (
-            b"%b:%b" % ((a, b) if _FRAMING_FIELD.fullmatch(a) else (scrub(a), scrub(b)))
-            for a, _, b in parts
+            x if _FRAMING_FIELD.fullmatch(x) else b":".join(map(scrub, x.split(b":", 1)))
+            for x in lines
         )
         return b"\r\n".join((scrub(phrase), *scrubbed))
 
@@ -42,7 +41,11 @@ class Scrub:
 
         Raises `BadMessage` for a body in which a secret could hide.
         """
-        chain: Filter = GrpcMessages(self._pairs) if is_grpc(fields) else Replacer(self._pairs)
+        if values_of(fields, b"transfer-encoding") not in ([], [b"chunked"]):
+            raise BadMessage("the reply has a transfer coding in which secrets cannot be found")
+        chain: Filter = Replacer(self._pairs)
+        if is_grpc(fields):
+            chain = GrpcMessages(self._pairs, b"".join(values_of(fields, b"grpc-encoding")))
         if len(applied := codings(fields)) > _MAX_CODINGS:
             raise BadMessage("the reply has too many content codings")
         for coding in applied:

@@ -1,0 +1,71 @@
+"""Resets and GOAWAY. mitmproxy's engine, unpatched, gets each of these wrong."""
+
+import pytest
+from hyperframe.frame import GoAwayFrame, HeadersFrame
+
+from tests.support.decision_log import has
+from tests.support.http2_peers import CANCEL, ENHANCE_YOUR_CALM, MAX_STREAMS, REFUSED_STREAM
+from tests.support.waiting import wait_until
+
+
+def with_one_waiting(proxy, h2_origin):
+    """The origin takes one stream at a time, so stream 3 waits in the proxy."""
+    client, server = h2_origin.pair(proxy, settings={MAX_STREAMS: 1})
+    client.ask(3, {"x-which": "waiting"}, end=False)
+    wait_until(lambda: len(proxy.log.decisions(kind="http")) == 2, "the second decision")
+    client.catch_up()
+    return client, server
+
+
+@pytest.mark.parametrize("code", [CANCEL, REFUSED_STREAM, ENHANCE_YOUR_CALM])
+def test_a_reset_keeps_its_code(proxy, h2_origin, code):
+    client, server = h2_origin.pair(proxy)
+    server.send(server.reset(1, code))
+    assert client.reset_code(1) == code
+    has(proxy.log.close_of(kind="http"), status=None, error="connection_terminated")
+
+
+def test_a_reply_that_is_cut_is_reset(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy)
+    server.send(server.head(1, {":status": "200"}), server.data(1, b"half"))
+    client.fields(1)
+    server.stream.close()
+    assert client.reset_code(1)
+    has(proxy.log.close_of(kind="http"), status=200, error="http_response_incomplete")
+
+
+def test_the_origins_goaway_lets_what_it_accepted_finish(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy)
+    client.ask(3)
+    server.fields(3)
+    server.send(GoAwayFrame(last_stream_id=1))
+    assert client.take(GoAwayFrame).error_code == 0
+    assert client.reset_code(3) == REFUSED_STREAM
+    assert client.ask(5).reset_code(5) == REFUSED_STREAM
+    server.reply(1, b"finished")
+    assert (client.fields(1)[":status"], client.body(1)) == ("200", b"finished")
+    assert h2_origin.dialled() == 1
+
+
+def test_the_clients_goaway_lets_its_requests_finish(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy)
+    client.send(GoAwayFrame())
+    client.catch_up()
+    server.reply(1, b"finished")
+    assert (client.fields(1)[":status"], client.body(1)) == ("200", b"finished")
+
+
+def test_a_request_that_is_cancelled_while_it_waits_is_never_sent(proxy, h2_origin):
+    client, server = with_one_waiting(proxy, h2_origin)
+    client.send(client.reset(3), client.request(5, {"x-which": "last"}))
+    client.catch_up()
+    server.reply(1)
+    assert server.take(HeadersFrame).fields["x-which"] == "last"
+
+
+def test_a_waiting_request_is_told_when_the_origin_hangs_up(proxy, h2_origin):
+    client, server = with_one_waiting(proxy, h2_origin)
+    server.stream.close()
+    assert client.fields(1)[":status"] == "502"
+    assert client.reset_code(3) == REFUSED_STREAM
+    assert client.take(GoAwayFrame).error_code == 0
