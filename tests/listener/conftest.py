@@ -17,12 +17,12 @@ def way():
 def portable_proxy(start_proxy, ca, tmp_path_factory):
     env = planted(tmp_path_factory.mktemp("portable"), PORTABLE)
     with ExitStack() as stack:
-        yield cache(lambda: start_proxy(stack, "serve", upstream_ca=ca.path, env=env))
+        yield cache(lambda x: start_proxy(stack, "serve", opened=x, upstream_ca=ca.path, env=env))
 
 
 @pytest.fixture(params=["native", "portable"])
-def proxy(request, shared_proxy, portable_proxy):
-    proxy = shared_proxy("serve") if request.param == "native" else portable_proxy()
+def proxy(request, shared_proxy, portable_proxy, opened):
+    proxy = shared_proxy("serve", opened) if request.param == "native" else portable_proxy(opened)
     proxy.start_afresh()
     yield proxy
     proxy.verify()

@@ -13,6 +13,7 @@ import pytest
 
 from tests.parsers.invariants import cut, host_of, requests_in
 from tests.parsers.samples import mutate
+from tests.support.marks import about_plain_http
 from tests.support.messages import Reply, Request, request, response
 from tests.support.origins import TcpOrigin
 from tests.support.policies import API, BLOCKED, OTHER
@@ -127,6 +128,7 @@ def play(proxy, origin, pieces):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@about_plain_http
 def test_any_stream_cut_anywhere(proxy, seed):
     random, verdicts = Random(seed), Counter()
     with TcpOrigin(answer) as origin:

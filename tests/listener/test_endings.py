@@ -9,6 +9,7 @@ import pytest
 
 from tests.listener.tools import FLOOD, frozen, push
 from tests.support.decision_log import has
+from tests.support.marks import about_relayed_tls, also_opened
 from tests.support.messages import Reply, request, response
 from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED, OTHER, limited
@@ -37,6 +38,7 @@ def test_the_origin_learns_that_a_waiting_client_has_closed(proxy, origin, where
     origin.everything_received()
 
 
+@about_relayed_tls
 def test_a_tunnel_carries_on_upwards_after_the_origin_shuts_its_side(proxy, tcp_origin):
     hello = client_hello(API)
 
@@ -59,7 +61,9 @@ def test_a_tunnel_that_is_full_both_ways_ends_when_the_client_resets(proxy, tcp_
     proxy.log.wait_for("close")
 
 
-@pytest.mark.parametrize("kind", ["tunnel", "request"])
+@pytest.mark.parametrize(
+    ("kind", "opened"), [("tunnel", False), ("request", False), ("request", True)]
+)
 def test_a_client_that_is_stuck_sending_is_freed_when_the_origin_resets(proxy, tcp_origin, kind):
     is_stuck, is_full = threading.Event(), threading.Event()
 
@@ -82,6 +86,7 @@ def test_a_client_that_is_stuck_sending_is_freed_when_the_origin_resets(proxy, t
         client.send(bytes(FLOOD // 2))
 
 
+@also_opened
 def test_a_reload_does_not_pass_off_a_cut_body_as_whole(launch, origin):
     def app(asked):
         asked.stream.send(response(HELLO, {"Content-Length": None})).read_to_end()
@@ -96,6 +101,7 @@ def test_a_reload_does_not_pass_off_a_cut_body_as_whole(launch, origin):
     has(proxy.log.wait_for("close"), error="policy_changed")
 
 
+@also_opened
 def test_a_reload_cuts_a_tunnel_in_each_state(launch, origin):
     proxy, inner = launch(), {"Host": origin.authority()}
     silent, in_hello, idle, in_head, in_body = (proxy.tunnel(origin.authority()) for _ in range(5))
@@ -111,6 +117,7 @@ def test_a_reload_cuts_a_tunnel_in_each_state(launch, origin):
     assert len(proxy.log.records("close", error="policy_changed")) == 6
 
 
+@also_opened
 def test_an_origin_that_never_answers_is_a_504(launch, tcp_origin):
     tcp_origin.script = lambda stream: stream.read_to_end()
     proxy = launch(idle_timeout=1, add_host=f"{API}=127.0.0.1")
@@ -118,6 +125,7 @@ def test_an_origin_that_never_answers_is_a_504(launch, tcp_origin):
     has(proxy.log.wait_for("close"), status=504, error="connection_read_timeout")
 
 
+@also_opened
 def test_a_request_during_the_drain_is_the_last_on_its_connection(launch, origin):
     proxy, uploads = launch(), queue.Queue()
     origin.app = lambda asked: uploads.put(asked) or response(asked.body)

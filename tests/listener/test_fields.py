@@ -86,7 +86,7 @@ def test_an_http10_request_cannot_be_chunked(proxy, origin):
     """RFC 9112, 6.1."""
     reply = proxy.ask(head(f"POST {origin.url()} HTTP/1.0", CHUNKED) + LAST_CHUNK)
     assert reply.refusal == (400, "invalid_request")
-    assert origin.dialled() == 0
+    assert proxy.kept_it_from(origin)
 
 
 def test_an_http10_origin_is_not_reused_though_its_client_is(proxy, origin):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.listener.tools import FLOOD, PORTABLE, planted, push, repeated
 from tests.support.decision_log import has
+from tests.support.marks import also_opened
 from tests.support.messages import CHUNKED, Reply, chunk, connect, head, request, response
 from tests.support.origins import HELLO, say_hello
 from tests.support.policies import API
@@ -29,6 +30,7 @@ def flat_memory(proxy):
 
 
 @pytest.mark.parametrize("code", ["", PORTABLE], ids=["native", "portable"])
+@also_opened
 def test_many_slow_readers_each_get_their_own_bytes(launch, origin, tmp_path, code):
     proxy, stalled = launch(env=planted(tmp_path, code)), queue.Queue()
     assert proxy.get(origin.url(), {"Connection": "close"}).body == HELLO
@@ -81,6 +83,7 @@ def test_a_closed_connection_keeps_nothing(launch, origin):
                 client.abort()
 
 
+@also_opened
 def test_pipelining_that_is_never_read_is_held_back(launch, origin):
     proxy = launch()
     origin.app = lambda asked: response(BLOCK) if asked.target == "/large" else say_hello(asked)
@@ -107,6 +110,7 @@ def test_an_upload_during_a_slow_lookup_is_held_back_and_arrives_whole(launch, t
     assert is_intact
 
 
+@also_opened
 def test_endless_interim_replies_are_held_back(launch, origin):
     proxy, stalled = launch(), queue.Queue()
     hint = head("HTTP/1.1 103 Early Hints", {"Link": "a" * 1000})

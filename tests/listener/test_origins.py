@@ -3,6 +3,7 @@
 import pytest
 
 from tests.listener.tools import planted
+from tests.support.marks import about_many_hosts, about_plain_http, about_the_dial
 from tests.support.messages import Reply, connect, request, response
 from tests.support.origins import HELLO, HttpOrigin
 from tests.support.policies import API, OTHER
@@ -44,6 +45,7 @@ def answer_once_a_connection(origin, last_words=b""):
     origin.app = app
 
 
+@about_many_hosts
 def test_each_client_connection_has_origin_connections_of_its_own(proxy, origin):
     clients, streams = [proxy.dial(), proxy.dial()], []
     for _ in range(2):
@@ -58,6 +60,7 @@ def test_each_client_connection_has_origin_connections_of_its_own(proxy, origin)
     origin.everything_received()
 
 
+@about_plain_http
 def test_a_plain_connection_is_not_reused_for_https(proxy, origin):
     client = proxy.dial()
     assert fetch(client, origin.url()) == (200, HELLO)
@@ -73,6 +76,7 @@ def test_an_origin_that_says_close_is_not_reused(proxy, origin):
     assert origin.dialled() == 2
 
 
+@about_many_hosts
 def test_a_client_connection_keeps_only_a_few_origins(proxy, origin):
     client = proxy.dial()
     for _ in range(30):
@@ -82,6 +86,7 @@ def test_a_client_connection_keeps_only_a_few_origins(proxy, origin):
     )
 
 
+@about_plain_http
 def test_a_tunnel_to_a_kept_origin_leaves_no_connection_behind(proxy, origin):
     client = proxy.dial()
     assert fetch(client, origin.url()) == (200, HELLO)
@@ -152,6 +157,7 @@ def test_a_name_that_had_no_address_is_soon_looked_up_again(proxy, origin):
     wait_until(lambda: proxy.get(origin.url(host)).status == 200, "a second lookup")
 
 
+@about_the_dial
 def test_clients_that_wait_for_one_name_share_a_lookup_and_may_leave(proxy, origin):
     host = fresh_name()
     proxy.dns.hold(host)

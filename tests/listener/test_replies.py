@@ -7,6 +7,7 @@ import pytest
 
 from tests.listener.tools import FLOOD
 from tests.support.decision_log import has
+from tests.support.marks import about_plain_http
 from tests.support.messages import CHUNKED, LAST_CHUNK, Reply, chunk, head, request, response
 from tests.support.origins import HELLO
 from tests.support.resources import MIB
@@ -108,6 +109,7 @@ def test_an_https_body_that_ends_with_a_closure_alert_is_whole(proxy, tls_origin
     has(proxy.log.wait_for("close"), status=200, error=None)
 
 
+@about_plain_http
 def test_an_https_body_that_ends_without_a_closure_alert_is_cut(proxy, tls_origin):
     """RFC 9112, 9.8: anyone on the path can end the TCP connection."""
     tls_origin.app = lambda asked: asked.stream.send(response(HELLO, UNTIL_CLOSE)).close()

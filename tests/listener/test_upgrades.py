@@ -37,12 +37,12 @@ def test_an_accepted_upgrade_relays_what_follows_its_body(proxy, origin, framing
 
 @BODIES
 def test_a_declined_upgrades_body_is_a_body_and_what_follows_is_checked(
-    proxy, origin, framing, frame
+    proxy, origin, framing, frame, opened
 ):
     blocked = request(origin.url(BLOCKED))
     reply = proxy.ask(request(origin.url(), upgrade() | framing, "POST", frame(blocked)) + blocked)
     assert reply.body == HELLO
-    assert Reply(reply.stream).refusal == (403, "host_not_allowed")
+    assert Reply(reply.stream).refusal == (403, "host_mismatch" if opened else "host_not_allowed")
     assert [asked.body for asked in origin.requests] == [blocked]
     assert [record["host"] for record in proxy.log.decisions()] == [API, BLOCKED]
 

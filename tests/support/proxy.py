@@ -118,6 +118,10 @@ class Proxy:
         self.catch_up()
         return set(self.dns.asked()) - {_SENTINEL}
 
+    def kept_it_from(self, origin):
+        """Whether a request that was refused for its own fault left the origin untouched."""
+        return origin.dialled() == 0
+
     def start_afresh(self):
         """Put the earlier tests' records and queries out of sight."""
         self.log.skip_to_end()

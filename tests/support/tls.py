@@ -16,9 +16,9 @@ class Authority:
         self.path = directory / "origin-ca.pem"
         self._ca.cert_pem.write_to_path(self.path)
 
-    def server_context(self, *names):
+    def server_context(self, *names, **details):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._ca.issue_cert(*names).configure_cert(context)
+        self._ca.issue_cert(*names, **details).configure_cert(context)
         return context
 
     def client_context(self):

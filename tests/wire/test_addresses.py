@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.decision_log import has
+from tests.support.marks import about_the_dial
 from tests.support.messages import Reply
 from tests.support.origins import HELLO, HttpOrigin, black_hole, closed_port
 from tests.support.policies import API, OTHER, UNRESTRICTED, limited
@@ -110,6 +111,7 @@ def test_the_proxy_cannot_be_reached_through_itself(launch):
 
 
 @pytest.mark.parametrize("rcode", ["NXDOMAIN", "SERVFAIL", "NOERROR"])
+@about_the_dial
 def test_a_failed_lookup_is_a_gateway_error(proxy, origin, rcode):
     name = fresh_name()
     proxy.dns.fail(name, rcode)
@@ -119,6 +121,7 @@ def test_a_failed_lookup_is_a_gateway_error(proxy, origin, rcode):
         assert proxy.log.close_of(kind=kind, decision="allow")["error"]
 
 
+@about_the_dial
 def test_a_failed_dial_is_a_502_that_keeps_the_address_to_itself(proxy):
     with closed_port() as port:
         for reply in (proxy.get(f"http://{API}:{port}/"), proxy.connect(f"{API}:{port}")):
@@ -129,6 +132,7 @@ def test_a_failed_dial_is_a_502_that_keeps_the_address_to_itself(proxy):
         assert proxy.log.close_of(kind=kind, decision="allow")["error"]
 
 
+@about_the_dial
 def test_a_slow_lookup_holds_up_nothing_else(proxy, origin):
     slow = fresh_name()
     proxy.dns.hold(slow)
@@ -139,6 +143,7 @@ def test_a_slow_lookup_holds_up_nothing_else(proxy, origin):
     assert Reply(waiting).body == HELLO
 
 
+@about_the_dial
 def test_a_lookup_or_dial_that_never_ends_is_given_up(proxy, origin):
     silent = fresh_name()
     proxy.dns.hold(silent)

@@ -3,8 +3,10 @@
 import select
 from contextlib import suppress
 
+import pytest
+
 from tests.support import messages
-from tests.support.marks import serve_only
+from tests.support.marks import about_relayed_tls, also_opened, serve_only
 from tests.support.messages import CHUNKED, Reply, chunk, response
 from tests.support.origins import HELLO
 from tests.support.policies import API
@@ -41,6 +43,7 @@ def test_a_client_that_shuts_its_write_side_still_gets_its_reply(proxy, origin):
     assert Reply(client).body == body
 
 
+@about_relayed_tls
 def test_a_tunnel_passes_on_a_half_close(proxy, tcp_origin):
     tcp_origin.script = lambda stream: stream.send(stream.read_to_end())
     upload = client_hello(API) + bytes(100_000)
@@ -49,6 +52,7 @@ def test_a_tunnel_passes_on_a_half_close(proxy, tcp_origin):
     assert tunnel.read_to_end() == upload
 
 
+@also_opened
 def test_a_head_that_never_ends_is_a_431_with_memory_bounded(launch, origin):
     proxy = launch()
     before = peak_rss(proxy.pid)
@@ -58,9 +62,10 @@ def test_a_head_that_never_ends_is_a_431_with_memory_bounded(launch, origin):
             client.send(b"a" * MIB)
     assert Reply(client).refusal == (431, "invalid_request")
     assert peak_rss(proxy.pid) - before < 8 * MIB
-    assert origin.dialled() == 0
+    assert proxy.kept_it_from(origin)
 
 
+@pytest.mark.unopened("it takes 30 s, and the timer is the same")
 def test_a_head_sent_at_one_byte_a_second_is_a_408(proxy, origin):
     client = proxy.dial().send(unfinished_head(origin))
     for _ in range(40):  # the limit is 30 s, however lively the client

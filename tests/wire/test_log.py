@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.decision_log import has
-from tests.support.marks import serve_only
+from tests.support.marks import about_relayed_tls, about_the_dial, serve_only
 from tests.support.messages import response
 from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED, OTHER
@@ -34,6 +34,7 @@ def test_the_log_opens_with_the_policy_and_numbers_its_decisions(launch, origin)
     ]
 
 
+@about_relayed_tls
 def test_a_tunnel_is_one_decision_and_one_close(proxy, tcp_origin):
     tunnel = proxy.echo_tunnel(tcp_origin)
     assert echoes(tunnel, bytes(1000))
@@ -65,6 +66,7 @@ def test_a_url_without_a_port_has_its_schemes(proxy, scheme, port):
     has(proxy.log.wait_for("decision", host=name), decision="allow", port=port)
 
 
+@about_the_dial
 def test_a_decision_is_logged_before_the_origin_is_dialled(proxy, origin):
     logged_by_then, converse = [], origin.script
 

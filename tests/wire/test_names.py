@@ -27,7 +27,6 @@ def attempt(proxy, kind, authority):
         ("API.Example.COM", API, API),
         ("api.example.com.", API, API),
         ("a.b.cdn.example.com", "a.b.cdn.example.com", "*.cdn.example.com"),
-        ("a_b.cdn.example.com", "a_b.cdn.example.com", "*.cdn.example.com"),
     ],
 )
 def test_a_listed_name_is_allowed(proxy, origin, kind, spelling, host, rule):
@@ -35,6 +34,12 @@ def test_a_listed_name_is_allowed(proxy, origin, kind, spelling, host, rule):
     assert origin.dialled() == 1
     [decision] = proxy.log.decisions()
     has(decision, decision="allow", reason="allowed_host", host=host, rule=rule, kind=kind)
+
+
+@pytest.mark.unopened("trustme signs no such name for the origin")
+def test_a_name_with_an_underscore_is_allowed(proxy, origin, kind):
+    assert attempt(proxy, kind, origin.authority("a_b.cdn.example.com")).status == 200
+    has(proxy.log.wait_for("decision"), host="a_b.cdn.example.com", rule="*.cdn.example.com")
 
 
 @pytest.mark.parametrize("entry", ["bücher.example.com", PUNYCODE])
@@ -56,10 +61,13 @@ def test_an_international_name_is_matched_and_logged_as_punycode(launch, origin,
         "api.example.com.example.net",
     ],
 )
-def test_an_unlisted_name_is_refused_with_no_lookup_or_connection(proxy, origin, kind, host):
+def test_an_unlisted_name_is_refused_with_no_lookup_or_connection(
+    proxy, origin, kind, host, opened
+):
     assert attempt(proxy, kind, origin.authority(host)).refusal == (403, "host_not_allowed")
     [decision] = proxy.log.decisions()
-    has(decision, decision="deny", enforced=True, reason="host_not_allowed", host=host, kind=kind)
+    has(decision, decision="deny", enforced=True, reason="host_not_allowed", host=host)
+    has(decision, kind="connect" if opened else kind)
     assert proxy.lookups() == set()
     assert origin.dialled() == 0
 

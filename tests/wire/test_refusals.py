@@ -34,7 +34,7 @@ def test_the_host_header_must_agree_with_the_url(proxy, origin, host):
     assert reply.refusal == (403, "host_mismatch")
     proxy.log.wait_for("decision", decision="deny", reason="host_mismatch", host=host)
     assert host not in proxy.lookups()
-    assert origin.dialled() == 0
+    assert proxy.kept_it_from(origin)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_refused_upload_reads_its_403_without_a_reset(proxy, origin, headers, 
 )
 def test_an_ambiguous_request_is_a_400(proxy, origin, headers):
     assert proxy.ask(messages.request(origin.url(), headers, "POST", LAST_CHUNK)).status == 400
-    assert origin.dialled() == 0
+    assert proxy.kept_it_from(origin)
 
 
 def test_proxy_credentials_never_reach_the_origin(proxy, origin):

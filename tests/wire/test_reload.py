@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.decision_log import has
-from tests.support.marks import serve_only
+from tests.support.marks import also_opened, serve_only
 from tests.support.messages import response
 from tests.support.policies import API, BLOCKED, OTHER, limited
 from tests.support.proxy import echoes
@@ -109,6 +109,7 @@ def test_a_file_written_in_pieces_is_not_loaded_half_way(launch):
     assert len(proxy.log.records("policy")) == 2
 
 
+@also_opened
 def test_removing_a_host_cuts_its_connections_and_no_others(launch, origin, tcp_origin):
     proxy = launch(limited(API, OTHER))
     origin.app = lambda _: response(headers={"Content-Length": 4})

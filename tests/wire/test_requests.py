@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.support import messages
+from tests.support.marks import about_many_hosts, about_plain_http
 from tests.support.messages import CHUNKED, LAST_CHUNK, Reply, chunk, response
 from tests.support.origins import HELLO, HttpOrigin
 from tests.support.policies import API, BLOCKED, OTHER
@@ -36,6 +37,7 @@ def test_an_https_url_without_connect_goes_over_verified_tls(proxy, tls_origin):
     assert proxy.get(tls_origin.url()).body == HELLO
 
 
+@about_plain_http
 def test_an_https_url_is_never_sent_in_clear(proxy, origin):
     origin.script = lambda stream: stream.read_some() and stream.send(response(HELLO))
     assert proxy.get(f"https://{origin.authority()}/private").status == 502
@@ -56,6 +58,7 @@ def test_without_upstream_ca_a_private_authority_is_not_trusted(launch, tls_orig
     assert tls_origin.requests == []
 
 
+@about_many_hosts
 def test_pipelined_requests_are_each_decided_and_answered_in_order(proxy, origin):
     origin.app = lambda request: response(request.headers["host"].encode())
     hosts = [API, OTHER, BLOCKED]

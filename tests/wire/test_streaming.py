@@ -15,17 +15,20 @@ from tests.support.waiting import PATIENCE, wait_until
 
 GIB = 1024 * MIB
 SIZED = {"Content-Length": GIB}
+IN_TLS = 96 * MIB  # scaled down, since three parties encrypt it
 
 
 class SlowTransfer:
-    """1 GiB whose reader does not start until the writer is blocked, or has sent it all."""
+    """A body whose reader does not start until the writer is blocked, or has sent it all."""
 
-    def __init__(self):
+    def __init__(self, size):
+        self.size = size
+        self.headers = {"Content-Length": size}
         self._writer_stopped = threading.Event()
         self.bytes_read = 0
 
     def write(self, stream):
-        block, left = memoryview(bytes(MIB)), GIB
+        block, left = memoryview(bytes(MIB)), self.size
         while left:
             stream.sock.settimeout(PATIENCE if self._writer_stopped.is_set() else 0.5)
             try:
@@ -45,10 +48,10 @@ class SlowTransfer:
 def by_request(proxy, origin, up, down):
     def app(request):
         up.read(request.pieces)
-        down.write(request.stream.send(response(headers=SIZED)))
+        down.write(request.stream.send(response(headers=down.headers)))
 
     origin.app = app
-    client = proxy.dial().send(messages.request(origin.url(), SIZED, "PUT"))
+    client = proxy.dial().send(messages.request(origin.url(), up.headers, "PUT"))
     up.write(client)
     down.read(Reply(client).pieces)
 
@@ -58,23 +61,32 @@ def by_tunnel(proxy, origin, up, down):
 
     def script(stream):
         stream.read(len(hello))
-        up.read(stream.pieces(GIB))
+        up.read(stream.pieces(up.size))
         down.write(stream)
 
     origin.script = script
     tunnel = proxy.tunnel(origin.authority()).send(hello)
     up.write(tunnel)
-    down.read(tunnel.pieces(GIB))
+    down.read(tunnel.pieces(down.size))
 
 
-@pytest.mark.parametrize("transfer", [by_request, by_tunnel])
-def test_a_gibibyte_each_way_with_a_slow_reader_leaves_memory_flat(launch, origin, transfer):
+@pytest.mark.parametrize(
+    ("transfer", "opened", "size", "growth"),
+    [
+        pytest.param(by_request, False, GIB, 64 * MIB, id="request"),
+        pytest.param(by_tunnel, False, GIB, 64 * MIB, id="tunnel"),
+        pytest.param(by_request, True, IN_TLS, 20 * MIB, id="opened"),
+    ],
+)
+def test_a_gibibyte_each_way_with_a_slow_reader_leaves_memory_flat(
+    launch, origin, transfer, size, growth
+):
     proxy = launch()
     before = peak_rss(proxy.pid)
-    up, down = SlowTransfer(), SlowTransfer()
+    up, down = SlowTransfer(size), SlowTransfer(size)
     transfer(proxy, origin, up, down)
-    assert (up.bytes_read, down.bytes_read) == (GIB, GIB)
-    assert peak_rss(proxy.pid) - before < 64 * MIB
+    assert (up.bytes_read, down.bytes_read) == (size, size)
+    assert peak_rss(proxy.pid) - before < growth
 
 
 def test_server_sent_events_arrive_one_by_one(proxy, origin):

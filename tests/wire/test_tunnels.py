@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.decision_log import has
+from tests.support.marks import about_relayed_tls
 from tests.support.messages import Reply
 from tests.support.origins import HELLO, echo
 from tests.support.policies import API, BLOCKED, OTHER, limited
@@ -23,6 +24,7 @@ def assert_refused_inside(proxy, **fields):
     has(proxy.log.wait_for("decision", decision="deny", parent=tunnel["id"]), **fields)
 
 
+@about_relayed_tls
 def test_tls_is_relayed_unopened(proxy, tls_origin, ca):
     tunnel = proxy.tunnel(tls_origin.authority())
     tunnel.start_tls(ca.client_context(), server_hostname=API)  # trusts only the origin's CA
@@ -40,6 +42,7 @@ def test_tls_is_relayed_unopened(proxy, tls_origin, ca):
     ],
     ids=str,
 )
+@about_relayed_tls
 def test_a_connect_needs_only_its_target(proxy, tcp_origin, version, headers):
     reply = proxy.ask(messages.head(f"CONNECT {tcp_origin.authority()} {version}", headers))
     assert reply.status == 200
@@ -57,6 +60,7 @@ def test_a_connect_needs_only_its_target(proxy, tcp_origin, version, headers):
         pytest.param(client_hello(API, dummy_ech()), id="dummy ECH"),
     ],
 )
+@about_relayed_tls
 class TestHelloIsRelayedWhole:
     def test_in_the_same_write_as_the_connect(self, proxy, tcp_origin, hello):
         reply = proxy.ask(messages.connect(tcp_origin.authority()) + hello)
@@ -166,6 +170,7 @@ def test_allow_tcp_opens_one_port_of_one_allowed_host_to_any_protocol(launch, tc
     assert proxy.connect(tcp_origin.authority(BLOCKED)).refusal == (403, "host_not_allowed")
 
 
+@about_relayed_tls
 def test_a_tunnel_delivers_all_that_the_origin_sent_before_closing(proxy, tcp_origin):
     hello, payload = client_hello(API), bytes(range(256)) * 8192
     tcp_origin.script = lambda stream: stream.read(len(hello)) and stream.send(payload)

@@ -6,6 +6,7 @@ import hashlib
 import pytest
 
 from tests.support import messages
+from tests.support.marks import also_opened
 from tests.support.messages import Reply
 from tests.support.origins import HELLO
 from tests.support.policies import BLOCKED
@@ -70,6 +71,7 @@ def test_a_websocket_is_relayed_both_ways(proxy, origin, tunnelled):
     assert read_message(stream.send(frame(b"ping", masked=True))) == b"ping"
 
 
+@also_opened
 def test_a_websocket_keeps_no_history(launch, origin):
     proxy = launch()
     stream = open_websocket(proxy, origin)
@@ -89,9 +91,9 @@ def test_an_h2c_offer_is_dropped(proxy, origin):
     assert "upgrade" not in origin.requests[0].headers
 
 
-def test_requests_are_still_checked_after_an_upgrade_is_declined(proxy, origin):
+def test_requests_are_still_checked_after_an_upgrade_is_declined(proxy, origin, opened):
     first = proxy.get(origin.url(), OFFER)
     assert first.body == HELLO
     second = Reply(first.stream.send(messages.request(origin.url(BLOCKED))))
-    assert second.refusal == (403, "host_not_allowed")
+    assert second.refusal == (403, "host_mismatch" if opened else "host_not_allowed")
     assert len(origin.requests) == 1
