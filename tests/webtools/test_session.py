@@ -144,3 +144,21 @@ def test_misuse_is_explained(session, misuse, error, words):
 def test_deciding_hosts_does_not_import_requests():
     check = "import sys, egressgate; egressgate.load; assert 'requests' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        e.text(r'{"body": "See:\nhttps://api.example.com/a?b&c\nThanks"}'),
+        e.text(r'{"url": "https:\/\/api.example.com\/a?b\u0026c"}'),
+        e.text('<a href="https://api.example.com/a?b&amp;c">'),
+        e.hit("https://example.org/", "See https://api.example.com/a?b&c"),
+    ],
+)
+def test_a_url_counts_however_a_custom_tool_wraps_it(session, block):
+    web = session()
+    for event in e.custom("lookup", block):
+        web.feed(event)
+    assert web.judge("https://api.example.com/a?b&c")
+    assert not web.judge("https://api.example.com/a?b")
+    assert not web.judge("https://api.example.com/")

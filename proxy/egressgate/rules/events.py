@@ -44,6 +44,8 @@ class Block(Struct, gc=False):
     text: str | None = None
     source: str | DocumentSource | None = None
     """A search result's address, or what a document or an image holds."""
+    content: "list[Block] | str | None" = None
+    """A search result's excerpts."""
 
 
 class Event(Struct, kw_only=True, gc=False):
@@ -56,7 +58,7 @@ class _WithContent(Event, kw_only=True):
     content: list[Block] | str | None = None
 
     def texts(self, *, documents: bool = False) -> Iterator[str]:
-        """Its text blocks; and if asked, its plain-text documents, which a PDF is not."""
+        """Its text blocks; and if asked, its excerpts and plain-text documents, but no PDF."""
         if isinstance(self.content, str):
             yield self.content
         for block in self.blocks:
@@ -66,6 +68,8 @@ class _WithContent(Event, kw_only=True):
                 source = block.source
                 if isinstance(source, DocumentSource) and source.type == "text" and source.data:
                     yield source.data
+            elif documents and block.type == "search_result" and isinstance(block.content, list):
+                yield from (x.text for x in block.content if x.text)
 
     @property
     def blocks(self) -> list[Block]:

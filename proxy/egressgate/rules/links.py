@@ -39,6 +39,7 @@ _ANY = re.compile(
       | (?<![\w.@/\\-]) [\w-]++ (?:\.[\w-]++)++ (?![@+]) (?:(?=[/?\#]|:[0-9]) {_REST})?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(/)|[nrt\\])")
 _SENTENCE_ENDS = ".,;:!?*_~\u2026"
 
 
@@ -102,9 +103,14 @@ def key_of(text: str) -> PageKey | None:
 def find_pages(text: str, *, bare: bool, most: int | None = None) -> Iterator[PageKey]:
     """The URLs in a text, or the first `most`; if `bare`, those without a scheme too.
 
-    Punctuation at the end may be the sentence's or the URL's, so both readings are given.
+    Punctuation at the end may be the sentence's or the URL's, and `&amp;` may be HTML's, so each
+    reading is given. JSON's escapes are undone, as most tools answer in JSON.
     """
+    text = _JSON_ESCAPE.sub(lambda x: chr(int(x[1], 16)) if x[1] else x[2] or " ", text)
     for found in islice((_ANY if bare else _FULL).finditer(text), most):
-        for reading in {found[0], found[0].rstrip(_SENTENCE_ENDS)}:
+        readings = {found[0], found[0].rstrip(_SENTENCE_ENDS)}
+        if "&amp;" in found[0]:
+            readings |= {x.replace("&amp;", "&") for x in readings}
+        for reading in readings:
             if key := key_of(reading):
                 yield key
