@@ -1,6 +1,7 @@
 """grpcio at both ends. It offers only HTTP/2."""
 
 import queue
+import signal
 import threading
 
 import grpc
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.decision_log import has
 from tests.support.grpc_peers import GrpcOrigin
+from tests.support.marks import serve_only
 from tests.support.policies import API, BLOCKED, OTHER, limited
 from tests.support.resources import MIB, peak_rss
 from tests.support.tls import Authority
@@ -133,6 +135,18 @@ def test_a_reload_cuts_the_call_only_once_its_host_is_gone(launch, ca):
         proxy.config.write_text(limited(OTHER))
         assert call.code() == grpc.StatusCode.UNAVAILABLE
         has(proxy.log.close_of(kind="http"), error="policy_changed")
+
+
+@serve_only
+def test_stopping_logs_the_calls_that_it_cuts(launch, ca):
+    proxy = launch()
+    with GrpcOrigin(ca) as service:
+        call, _ = conversation(service.client(proxy))
+        proxy.process.signal(signal.SIGTERM)
+        proxy.process.signal(signal.SIGINT)  # a second signal says not to wait
+        assert proxy.process.wait() == 0
+        assert call.code() == grpc.StatusCode.UNAVAILABLE
+    has(proxy.log.close_of(kind="http"), error="shutdown")
 
 
 def test_memory_does_not_grow_with_a_transfer(launch, ca):

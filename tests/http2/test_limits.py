@@ -35,6 +35,7 @@ def test_a_client_that_does_not_read_holds_the_origin_back(proxy, h2_origin):
 def test_stalled_streams_are_bounded_together_and_starve_no_other(proxy, h2_origin):
     client, server = h2_origin.pair(proxy, end=False)
     stalled, sent = range(3, 2 * MAX_STREAMS, 2), 0
+    server.open_window(1, 64 * MIB)
     for number in stalled:
         client.ask(number, end=False)
         server.fields(number)
@@ -42,7 +43,6 @@ def test_stalled_streams_are_bounded_together_and_starve_no_other(proxy, h2_orig
         server.catch_up()
         sent += client.fill(number, 4 * MIB) - 2 * FIRST_WINDOW
     assert sent <= MAX_WIDE_STREAMS * WIDE_WINDOW + MAX_STREAMS * NARROW_WINDOW
-    server.open_window(1, 64 * MIB)
     for _ in range(8):
         server.catch_up()
         assert client.fill(1, MIB // 4) == MIB // 4
@@ -72,6 +72,13 @@ def test_a_head_over_64_kib_ends_the_connection(proxy, h2_origin):
     client = Client(proxy, h2_origin.authority()).ask(1, {"x-large": "a" * 65536})
     assert client.take(GoAwayFrame).error_code
     has(proxy.log.wait_for("decision", kind="http"), reason="invalid_request")
+
+
+@serve_only
+def test_an_idle_connection_is_closed(launch, h2_origin):
+    proxy = launch(idle_timeout=1)
+    Client(proxy, h2_origin.authority()).stream.read_until_cut()
+    proxy.log.close_of(kind="connect")
 
 
 def assert_told_to_calm_down(proxy, client):

@@ -1,11 +1,11 @@
 """What the gate makes of HTTP/2 requests, and how their failures are told."""
 
 import pytest
-from hyperframe.frame import DataFrame, GoAwayFrame
+from hyperframe.frame import DataFrame, Frame, GoAwayFrame, SettingsFrame
 
 from egressgate.net.tls_session import TlsSession
 from tests.support.decision_log import has
-from tests.support.http2_peers import Client
+from tests.support.http2_peers import PREFACE, Client
 from tests.support.policies import API, BLOCKED, OTHER
 
 
@@ -51,14 +51,19 @@ def test_a_malformed_request_ends_the_connection(proxy, h2_origin, fields):
     assert [x.received for x in h2_origin.connections if x.received] == []
 
 
-def test_nonsense_that_comes_with_the_handshake_ends_the_connection(proxy, h2_origin):
+def test_bytes_that_come_with_the_handshake_are_read_after_our_preface(proxy, h2_origin):
     context = proxy.trust()
     context.set_alpn_protocols(["h2"])
-    tunnel, tls = proxy.tunnel(h2_origin.authority()), TlsSession(context, API)
-    received = b""
-    while not tls.shake(received):
-        received = tunnel.send(tls.unsent()).read_some()
-    tunnel.send(tls.unsent() + tls.encrypt(b"this is no preface of HTTP/2")).read_until_cut()
+    for early in (PREFACE + SettingsFrame().serialize(), b"this is no preface of HTTP/2"):
+        tunnel, tls = proxy.tunnel(h2_origin.authority()), TlsSession(context, API)
+        received = b""
+        while not tls.shake(received):
+            received = tunnel.send(tls.unsent()).read_some()
+        tunnel.send(tls.unsent() + tls.encrypt(early))
+        plain = next(filter(None, map(tls.decrypt, iter(tunnel.read_some, b""))))
+        first, _ = Frame.parse_frame_header(memoryview(plain[:9]))
+        assert (type(first), set(first.flags)) == (SettingsFrame, set())
+    tunnel.read_until_cut()
     has(proxy.log.wait_for("decision", kind="http"), reason="invalid_request")
 
 

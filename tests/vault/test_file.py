@@ -69,11 +69,16 @@ def test_a_slip_is_an_error_with_a_line_and_without_the_secret(path, line):
     assert "hunter2" not in problems
 
 
-@pytest.mark.parametrize("content", [b"%b", b"%b\n", b"\xef\xbb\xbf%b\r\n"])
+@pytest.mark.parametrize("content", [b"%b", b"%b\n", b"%b \n \n", b"\xef\xbb\xbf%b\r\n"])
 def test_a_secret_file_is_read_beside_the_vault_less_its_line_end(path, content):
     path.with_name("key").write_bytes(content % SECRET)
     (found,), problems = read(write_vault(path, credential(secret_value_file="key")))
     assert (found.secret, problems) == (SECRET, "")
+
+
+def test_a_slip_that_needs_no_quotation_is_named(path):
+    path.write_text(YAML.replace("      ", "\t") % "secret_value: hunter2")
+    assert "indented with tabs" in read(path)[1]
 
 
 def test_names_are_unique_and_at_most_twenty(path):

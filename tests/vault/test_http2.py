@@ -61,6 +61,22 @@ def test_a_compressed_body_and_its_trailers(proxy, h2_origin, key):
     assert (client.body(1), client.fields(1)) == (key + b"sk", {"x-key": key.decode()})
 
 
+def test_a_reply_to_head_keeps_its_length(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy, {":method": "HEAD"})
+    server.reply(1, fields={"content-length": "99"})
+    assert client.fields(1)["content-length"] == "99"
+
+
+def test_a_long_stream_of_small_compressed_messages_is_not_taken_for_a_bomb(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy)
+    fields = {":status": "200", "content-type": "application/grpc", "grpc-encoding": "gzip"}
+    message = b"\1" + len(packed := gzip.compress(b"x")).to_bytes(4) + packed
+    server.send(server.head(1, fields), *(server.data(1, message * 600) for _ in range(4)))
+    server.send(server.data(1, b"", end=True))
+    client.fields(1)
+    assert client.body(1) == b"\0\0\0\0\1x" * 2400
+
+
 def test_a_reply_that_cannot_be_searched_fails_alone(proxy, h2_origin):
     client, server = h2_origin.pair(proxy)
     server.send(server.head(1, {":status": "200", "content-encoding": "compress"}))

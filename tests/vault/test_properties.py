@@ -122,7 +122,7 @@ def test_websocket_messages(pairs, messages, cuts):
 def test_a_body_that_decodes_to_nothing_lets_others_have_their_turn():
     through = Decoder(b"gzip", Replacer({b"a": b"b"}))
     body = FilteredBody(b"HTTP/1.1 200 OK", 10**9, through)
-    body.feed(zlib.compress(b"", wbits=31) * 1000)
+    body.feed(zlib.compress(b"", wbits=31) * 3000)
     assert body.has_more
 
 

@@ -118,12 +118,13 @@ class Border:
         reply.data.reason = scrub.fields(reply.data.reason)
         fields, collect = scrub.fields(to_block(reply.headers)), False
         through = scrub.upgraded(is_websocket=request.is_for_websocket) if status == 101 else None
-        if not event.end_stream:
+        has_body = not event.end_stream and request.method != "HEAD"
+        if has_body:
             fields, through, collect = scrub.body(fields, _length(reply))
         reply.headers = to_headers(fields)
         if through:
             self._down = _Body(through, events.ResponseData, (event, reply) if collect else None)
-        if not (collect or event.end_stream):
+        if has_body and not collect:
             _unsize(reply, may_chunk=reply.is_http11 and not request.is_http10)
         return [] if collect else [event]
 

@@ -159,10 +159,14 @@ class Http2Layer(GatedLayer):
         super().__init__(context, session)
         self.connections[context.client] = self._server = _Http2Server(context.fork(), session)
         self.is_leaving = False
-        self._is_closing = False
+        self._has_started = self._is_closing = False
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        yield from super()._handle_event(event)
+        if not self._has_started:  # bytes that came with the handshake overtake the start
+            self._has_started = True
+            yield from super()._handle_event(events.Start())
+        if not isinstance(event, events.Start):
+            yield from super()._handle_event(event)
         if self._is_closing or not self.context.client.connected:
             return
         origins = self._origins()

@@ -28,10 +28,7 @@ _AUTH_KEYS = ("type", "secret_name", "networking", "injection_location", *_SOURC
 _API_KEYS = ("id", "type", "vault_id", "created_at", "updated_at", "archived_at")
 _CREDENTIAL_KEYS = ("auth", "environment", "display_name", "metadata", *_API_KEYS)
 _MCP_TYPES = ("mcp_oauth", "static_bearer")
-_NOT_YAML = (
-    "This is not valid YAML or JSON, or it repeats a key. Put secrets and *. patterns in single "
-    "quotes, and save the file as UTF-8."
-)
+_MISREAD = "A key is repeated, or a value begins with * or ! and needs single quotes."
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
@@ -80,14 +77,14 @@ def read_vault(
 
 
 def _documents(path: Path, report: Report) -> list[Node]:
-    """The parser's own messages may quote the file, so only their lines are kept."""
+    """Of the parser's messages that quote the file, only the lines are kept."""
     parsing = Report(report.file)
     try:
         documents = read_documents(path, parsing)
         parsing.raise_errors()
     except InvalidFile as invalid:
         for problem in invalid.problems:
-            report.error(problem.line, _NOT_YAML if problem.line else problem.message)
+            report.error(problem.line, _MISREAD if '"' in problem.message else problem.message)
         raise type(invalid)(report.errors) from None
     return documents
 
@@ -267,5 +264,5 @@ class _Reader:
         if key == "secret_value_env":
             return os.environ.get(text, "")
         if key == "secret_value_file":  # editors and `echo` end a file with a line break
-            return read_text(self._vault.files[-1], Report(key)).rstrip("\r\n")
+            return read_text(self._vault.files[-1], Report(key)).rstrip()
         return text

@@ -18,7 +18,7 @@ class Filter(Protocol):
 
 def cost_of(piece: bytes) -> int:
     """The work that a piece stands for, in bytes."""
-    return len(piece) or 1024
+    return len(piece) or 64
 
 
 class Replacer:
