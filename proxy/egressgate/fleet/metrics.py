@@ -30,18 +30,21 @@ class _Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         reading, keeper = self._reading, self._keeper
         labels = ["environment", "decision", "reason"]
-        yield (decisions := Counter("egressgate_decisions", "Decisions logged.", labels=labels))
+        decisions = Counter("egressgate_decisions", "Decisions logged.", labels=labels)
         for (environment, decision, reason), count in reading.decisions.items():
             decisions.add_metric([environment or "", decision, reason], count)
+        yield decisions
 
         about = "Allowed traffic that ended in an error."
-        yield (errors := Counter("egressgate_errors", about, labels=["error"]))
+        errors = Counter("egressgate_errors", about, labels=["error"])
         for error, count in reading.errors.items():
             errors.add_metric([error], count)
+        yield errors
 
-        yield (moved := Counter("egressgate_bytes", "Bytes forwarded.", labels=["direction"]))
+        moved = Counter("egressgate_bytes", "Bytes forwarded.", labels=["direction"])
         moved.add_metric(["up"], reading.bytes_up)
         moved.add_metric(["down"], reading.bytes_down)
+        yield moved
 
         bounds = [*(str(x / 1000) for x in BUCKETS_MS), "+Inf"]
         counts = accumulate(reading.durations[number] for number in range(len(bounds)))

@@ -45,6 +45,7 @@ def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
             claims = jwt.decode(
                 token, key, [_ALGORITHM], audience=_AUDIENCE, options={"require": ["exp", "sub"]}
             )
+            expires = float(claims["exp"])
         except jwt.InvalidSignatureError:
             continue
         except jwt.ExpiredSignatureError:
@@ -52,7 +53,7 @@ def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
         except (jwt.PyJWTError, RecursionError, OverflowError, TypeError):
             break
         if NAME.fullmatch(claims["sub"]) and isinstance(claims.get("env"), str):
-            return Claims(claims["sub"], claims["env"], float(claims["exp"]), key)
+            return Claims(claims["sub"], claims["env"], expires, key)
     raise BadToken(_INVALID)
 
 
