@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 1  # at least this long between two starts of one worker
 _ANSWER_SECONDS = 2
+_START_SECONDS = 120  # many may start at once on few cores
 _OBEY_SECONDS = 30
 _PING_SECONDS = 5
 
@@ -137,8 +138,9 @@ class Supervisor:
 
     async def _tell(self, hand: _Hand, method: str, *args: object) -> None:
         """A worker that does not obey could be enforcing old rules, so it is replaced."""
+        patience = _OBEY_SECONDS if hand.is_serving else _START_SECONDS
         try:
-            await asyncio.wait_for(hand.channel.call(method, *args), _OBEY_SECONDS)
+            await asyncio.wait_for(hand.channel.call(method, *args), patience)
         except (ConnectionError, TimeoutError):
             hand.kill()
             await hand.process.wait()
