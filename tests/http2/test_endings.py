@@ -1,10 +1,18 @@
 """Resets and GOAWAY. mitmproxy's engine, unpatched, gets each of these wrong."""
 
 import pytest
-from hyperframe.frame import GoAwayFrame, HeadersFrame
+from hyperframe.frame import GoAwayFrame, HeadersFrame, PingFrame, RstStreamFrame
 
+from tests.listener.tools import frozen
 from tests.support.decision_log import has
-from tests.support.http2_peers import CANCEL, ENHANCE_YOUR_CALM, MAX_STREAMS, REFUSED_STREAM
+from tests.support.http2_peers import (
+    CANCEL,
+    ENHANCE_YOUR_CALM,
+    FIRST_WINDOW,
+    MAX_STREAMS,
+    REFUSED_STREAM,
+    Client,
+)
 from tests.support.waiting import wait_until
 
 
@@ -34,12 +42,24 @@ def test_a_reply_that_is_cut_is_reset(proxy, h2_origin):
     has(proxy.log.close_of(kind="http"), status=200, error="http_response_incomplete")
 
 
+def test_a_whole_reply_survives_the_reset_that_follows_it(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy)
+    with frozen(proxy):  # it has the ping to answer while the reply's end is still unread
+        server.send(PingFrame(), server.head(1, {":status": "200"}))
+        server.send(*(server.data(1, bytes(FIRST_WINDOW // 5)) for _ in range(5)))
+        server.send(server.head(1, {"x-end": "yes"}, end=True))
+        server.stream.abort()
+    client.fields(1)
+    assert (len(client.body(1)), client.fields(1)) == (FIRST_WINDOW, {"x-end": "yes"})
+
+
 def test_the_origins_goaway_lets_what_it_accepted_finish(proxy, h2_origin):
     client, server = h2_origin.pair(proxy)
     client.ask(3)
     server.fields(3)
     server.send(GoAwayFrame(last_stream_id=1))
-    assert client.take(GoAwayFrame).error_code == 0
+    told = client.take(GoAwayFrame | RstStreamFrame)  # gRPC retries only if the GOAWAY is first
+    assert (told.error_code, told.last_stream_id) == (0, 1)
     assert client.reset_code(3) == REFUSED_STREAM
     assert client.ask(5).reset_code(5) == REFUSED_STREAM
     server.reply(1, b"finished")
@@ -61,6 +81,17 @@ def test_a_request_that_is_cancelled_while_it_waits_is_never_sent(proxy, h2_orig
     client.catch_up()
     server.reply(1)
     assert server.take(HeadersFrame).fields["x-which"] == "last"
+
+
+def test_requests_wait_for_the_origins_limit_to_be_known(proxy, h2_origin):
+    client = Client(proxy, h2_origin.authority())
+    client.send(client.request(1), client.request(3))
+    server = h2_origin.accept({MAX_STREAMS: 1})
+    server.fields(1)
+    server.catch_up()
+    assert not [x for x in server.unread if isinstance(x, HeadersFrame)]
+    server.reply(1)
+    assert server.fields(3)
 
 
 def test_a_waiting_request_is_told_when_the_origin_hangs_up(proxy, h2_origin):

@@ -75,7 +75,9 @@ class Handover:
                 writer.close()
                 return
             writer.write(unsent)
-            handler: Any = _Handler(ctx.master, reader, writer, ctx.options, self._mode)
+            handler: Any = _Handler(  # type: ignore[no-untyped-call]
+                ctx.master, reader, writer, ctx.options, self._mode
+            )
             context, session.id = handler.layer.context, handler.client.id
             context.server.address = tunnel.host, tunnel.port
             handler.layer = OpenedLayer(

@@ -114,7 +114,7 @@ class _Stream(GatedStream):
             yield from self.send_response()
 
     def make_server_connection(self) -> CommandGenerator[bool]:
-        if self._layer.is_leaving:
+        if self._layer.last_taken is not None:
             yield from self.handle_protocol_error(Reset(self.stream_id))
             return False
         if not (yield from super().make_server_connection()):
@@ -158,7 +158,8 @@ class Http2Layer(GatedLayer):
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, session)
         self.connections[context.client] = self._server = _Http2Server(context.fork(), session)
-        self.is_leaving = False
+        self.last_taken: int | None = None
+        """Set once the client has been told to go."""
         self._has_started = self._is_closing = False
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
@@ -175,9 +176,23 @@ class Http2Layer(GatedLayer):
             problem = BadMessage("too many streams or frames are waiting")
             self.session.gate.reject(self.session, problem)
             yield from self._close(h2.errors.ErrorCodes.ENHANCE_YOUR_CALM)
-        elif not self.is_leaving and (any(x.is_leaving for _, x in origins) or self._is_spent()):
-            self.is_leaving = True
-            self._server.h2_conn.say_farewell()
+        elif leaving := next((x for _, x in origins if x.last_taken is not None), None):
+            yield from self._send_away(leaving)
+        elif self.last_taken is None and self._is_spent():
+            yield from self._send_away(None)
+
+    def _send_away(self, origin: PacedClient | None) -> CommandGenerator[None]:
+        """Clients retry the streams above a GOAWAY's last, so it leaves out all that it can."""
+        server = self._server.h2_conn
+        last = server.highest_inbound_stream_id if self.last_taken is None else self.last_taken
+        while origin and (stream := self.streams.get(last)) and not origin.has_taken(last):
+            earlier = stream.flow.server_conn
+            if earlier.timestamp_start and earlier is not origin.conn:
+                break
+            last = max(last - 2, 0)
+        if last != self.last_taken:
+            self.last_taken = last
+            server.say_farewell(last)
             yield from self.event_to_child(self._server, Flush())
 
     def event_to_child(self, child: Layer, event: events.Event) -> CommandGenerator[None]:

@@ -21,7 +21,9 @@ from mitmproxy.proxy.layers.http._events import (
 )
 from mitmproxy.proxy.layers.http._http2 import Http2Client
 
+from egressgate.addon.compat.dial import dialled
 from egressgate.addon.compat.paced import Farewell, PacedConnection
+from egressgate.addon.compat.patient import make_patient
 from egressgate.settings import CannotRun
 
 MAX_REMEMBERED_IDS = 256
@@ -43,16 +45,24 @@ class PacedClient(Http2Client):
     """Its public methods take the ids that the client chose, as flows do."""
 
     h2_conn: PacedConnection
+    provisional_max_concurrency = 1  # until the origin has told its limit, above which it refuses
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.h2_conn = PacedConnection(self.h2_conf)
-        self.is_leaving = False
+        self.last_taken: int | None = None
+        """Set once the origin is leaving."""
         self._unsent: list[int] = []
+        if sock := dialled.get():  # the handshake has just ended, in the task that connected
+            make_patient(sock)
 
     def holds(self, flow: int) -> bool:
         buffers = self.h2_conn.stream_buffers
         return flow in self.stream_queue or bool(buffers.get(self.our_stream_id.get(flow, 0)))
+
+    def has_taken(self, flow: int) -> bool:
+        ours = self.our_stream_id.get(flow)
+        return ours is not None and (self.last_taken is None or ours <= self.last_taken)
 
     def release(self, is_backed_up: Callable[[int], bool]) -> bool:
         return self.h2_conn.release(lambda ours: is_backed_up(self.their_stream_id.get(ours, 0)))
@@ -80,16 +90,16 @@ class PacedClient(Http2Client):
         """The engine would keep a request that waits for its turn, even once it is cancelled."""
         flow = event.stream_id
         if isinstance(event, RequestHeaders):
-            if self.is_leaving:
+            if self.last_taken is not None:
                 self._unsent.append(flow)
-            return not self.is_leaving
+            return self.last_taken is None
         if isinstance(event, RequestProtocolError):
             self.stream_queue.pop(flow, None)
         return flow in self.our_stream_id or flow in self.stream_queue
 
     def handle_h2_event(self, event: h2.events.Event) -> CommandGenerator[bool]:
         if isinstance(event, Farewell):
-            self.is_leaving = True
+            self.last_taken = event.last_stream_id
             self._drop_queue()
             unheard = [x for x in self.streams if x > event.last_stream_id]
             for ours in (x for x in unheard if not self.is_closed(x)):

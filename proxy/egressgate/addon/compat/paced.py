@@ -104,8 +104,8 @@ class PacedConnection(BufferedH2Connection):
 
     # h2 takes any GOAWAY, sent or received, for the end of every stream.
 
-    def say_farewell(self) -> None:
-        self._prepare_for_sending([GoAwayFrame(last_stream_id=self.highest_inbound_stream_id)])
+    def say_farewell(self, last_stream_id: int) -> None:
+        self._prepare_for_sending([GoAwayFrame(last_stream_id=last_stream_id)])
 
     def _receive_goaway_frame(self, frame: GoAwayFrame) -> tuple[list[Frame], list[Any]]:
         if frame.error_code:
