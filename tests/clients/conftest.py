@@ -1,14 +1,65 @@
-"""Run a real client the way a sandbox would: with only variables to tell it of the proxy."""
+"""Run a real client the way a sandbox would: with nothing but the output of `egressgate env`."""
 
+import os
 import subprocess
+from contextlib import ExitStack
+from functools import cache
+from unittest.mock import patch
 
 import pytest
 
+from tests.clients.routes import OPENED, ROUTES
 from tests.support.origins import HttpOrigin
 from tests.support.policies import API, BLOCKED
+from tests.support.sandbox_env import exported_by, run_env
 from tests.support.tools import clean_environment, require
 
-CA_VARIABLES = ["CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"]
+AWKWARD_FOLDER = "trüst #1; 100%20 $x"  # each client has its own way to misread a path
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def set_ups(shared_proxy, start_proxy, ca, tmp_path_factory):
+    """For each route, one proxy and its sandboxes' variables."""
+
+    def set_up(route):
+        home = tmp_path_factory.mktemp("sandbox")
+        if route == OPENED:
+            # The client is not told of the origins' CA, so it can succeed only in opened TLS.
+            options = {"inspect": True, "ca_dir": home / "ca", "upstream_ca": ca.path}
+            proxy, trust = start_proxy(stack, "serve", **options), []
+        else:
+            proxy, trust = shared_proxy(route), ["--upstream-ca", ca.path]
+        done = run_env(home, "--proxy", proxy.url, "--ca-dir=ca", "--out", AWKWARD_FOLDER, *trust)
+        return proxy, exported_by(done.stdout)
+
+    with ExitStack() as stack:
+        yield cache(set_up)
+
+
+@pytest.fixture
+def proxy(set_ups, route):
+    proxy, _ = set_ups(route)
+    proxy.start_afresh()
+    yield proxy
+    proxy.verify()
+    assert proxy.process.running, proxy.process.output
+
+
+@pytest.fixture
+def variables(set_ups, route, proxy, tmp_path):
+    return clean_environment(tmp_path) | set_ups(route)[1]
+
+
+@pytest.fixture
+def in_sandbox(variables):
+    """For a client that is a Python library."""
+    with patch.dict(os.environ, variables, clear=True):
+        yield
 
 
 @pytest.fixture(params=["http", "https"])
@@ -20,11 +71,8 @@ def registry(request, ca):
 
 
 @pytest.fixture
-def run(proxy, ca, tmp_path):
+def run(variables, tmp_path):
     """`run(program, *arguments, fails=False)` runs in `tmp_path` and returns the output."""
-    variables = clean_environment(tmp_path)
-    variables |= dict.fromkeys(["http_proxy", "https_proxy"], proxy.url)
-    variables |= dict.fromkeys(CA_VARIABLES, str(ca.path))
 
     def run(program, *arguments, fails=False, env=None):
         result = subprocess.run(

@@ -1,9 +1,11 @@
 import getpass
 import hashlib
 import os
+from pathlib import Path
 
 import pytest
 
+from tests.clients.routes import REFUSAL
 from tests.support.origins import serve_files
 from tests.support.policies import API, BLOCKED
 
@@ -25,7 +27,7 @@ SHA256:
 
 
 @pytest.fixture
-def apt(run, registry, ca, tmp_path):
+def apt(run, registry, variables, tmp_path):
     """apt-get with a root of its own, so that it reads and writes nothing of the system's."""
     files = {"/./Release": RELEASE, "/./Packages": INDEX, "/./sample_1.0_all.deb": PACKAGE}
     registry.app = serve_files(files)
@@ -40,10 +42,10 @@ def apt(run, registry, ca, tmp_path):
         "APT::Update::Error-Mode": "any",
         "Acquire::EnableSrvRecords": "false",
         "Acquire::Retries": 0,
-        "Acquire::https::CaInfo": ca.path,
     }
     config = tmp_path / "apt.conf"
-    config.write_text("".join(f'{name} "{value}";\n' for name, value in settings.items()))
+    ours = "".join(f'{name} "{value}";\n' for name, value in settings.items())
+    config.write_text(Path(variables["APT_CONFIG"]).read_text() + ours)
 
     def apt(host, *arguments, **how):
         source = f"deb [trusted=yes] {registry.url(host)} ./\n"
@@ -60,5 +62,5 @@ def test_update_and_download(apt, tmp_path):
 
 
 def test_an_unlisted_mirror_is_refused_by_name(apt, assert_refused):
-    assert f"Host not in allowlist: {BLOCKED}" in apt(BLOCKED, "update", fails=True)
+    assert REFUSAL in apt(BLOCKED, "update", fails=True)
     assert_refused()

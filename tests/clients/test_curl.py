@@ -1,5 +1,6 @@
 import random
 
+from tests.clients.routes import REFUSAL, opened_only
 from tests.support.messages import response
 from tests.support.origins import HELLO
 from tests.support.policies import BLOCKED
@@ -23,8 +24,13 @@ def test_an_unlisted_host_is_refused(run, registry, assert_refused):
     assert_refused()
 
 
+@opened_only
+def test_it_shows_the_body_of_a_refusal(run, registry):
+    assert run("curl", "--silent", registry.url(BLOCKED)).startswith(f"{REFUSAL}. ")
+
+
 def test_a_redirect_to_an_unlisted_host_is_refused(run, registry, proxy):
     registry.app = lambda _: response(headers={"Location": registry.url(BLOCKED)}, status=302)
     assert "403" in run(*CURL, "--location", registry.url(), fails=True)
-    assert [record["decision"] for record in proxy.log.decisions()] == ["allow", "deny"]
+    assert [x["decision"] for x in proxy.log.decisions(parent=None)] == ["allow", "deny"]
     assert len(registry.requests) == 1

@@ -4,6 +4,7 @@ from email import message_from_bytes
 
 import pytest
 
+from tests.clients.routes import OPENED, REFUSAL
 from tests.support.messages import response
 from tests.support.policies import BLOCKED
 from tests.support.tools import clean_environment, require
@@ -59,6 +60,7 @@ def test_a_chunked_push_and_a_fetch(git, registry, tmp_path):
     assert (tmp_path / "theirs/data").read_bytes() == data
 
 
-def test_an_unlisted_remote_is_refused(git, registry, assert_refused):
-    assert "403" in git("clone", registry.url(BLOCKED, "/remote.git"), fails=True)
+def test_an_unlisted_remote_is_refused(git, registry, route, assert_refused):
+    said = git("clone", registry.url(BLOCKED, "/remote.git"), fails=True)
+    assert (f"remote: {REFUSAL}" if route == OPENED else "403") in said
     assert_refused()

@@ -1,9 +1,9 @@
-import io
 import json
-import tarfile
 
 import pytest
 
+from tests.clients.archives import tar_gz
+from tests.clients.routes import REFUSAL
 from tests.support.origins import serve_files
 from tests.support.policies import API, BLOCKED
 
@@ -11,12 +11,7 @@ MANIFEST = {"name": "@scope/sample", "version": "1.0.0"}
 
 
 def tarball():
-    content, buffer = json.dumps(MANIFEST).encode(), io.BytesIO()
-    entry = tarfile.TarInfo("package/package.json")
-    entry.size = len(content)
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
+    return tar_gz({"package/package.json": json.dumps(MANIFEST)})
 
 
 @pytest.fixture
@@ -42,5 +37,5 @@ def test_install(install, tmp_path):
 
 
 def test_an_unlisted_registry_is_refused_by_name(install, assert_refused):
-    assert f"Host not in allowlist: {BLOCKED}" in install(BLOCKED, fails=True)
+    assert REFUSAL in install(BLOCKED, fails=True)
     assert_refused()

@@ -1,16 +1,14 @@
 import pytest
 import requests
 
+from tests.clients.routes import REFUSAL
 from tests.support.origins import HELLO
 from tests.support.policies import BLOCKED
 
 
 @pytest.fixture
-def client(proxy, ca):
+def client(in_sandbox):
     with requests.Session() as client:
-        client.trust_env = False
-        client.proxies = {"http": proxy.url, "https": proxy.url}
-        client.verify = str(ca.path)
         yield client
 
 
@@ -22,6 +20,6 @@ def test_fetch_and_upload_over_one_connection(client, registry):
 
 
 def test_an_unlisted_host_is_refused_by_name(client, registry, assert_refused):
-    with pytest.raises(requests.RequestException, match=f"Host not in allowlist: {BLOCKED}"):
+    with pytest.raises(requests.RequestException, match=REFUSAL):
         client.get(registry.url(BLOCKED)).raise_for_status()
     assert_refused()

@@ -19,6 +19,7 @@ CA, BUNDLE, JAVA_STORE, WGETRC, APT_CONFIG = (
 )
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
+_OURS = "# The CA of egressgate\n"
 
 
 def trust_files(ca: bytes, roots: str, seen_at: PurePath) -> dict[str, bytes]:
@@ -27,15 +28,26 @@ def trust_files(ca: bytes, roots: str, seen_at: PurePath) -> dict[str, bytes]:
     The bundle holds the usual roots too, for hosts whose TLS is relayed.
     """
     if not str(seen_at).isprintable() or set(str(seen_at)) & set("\"'\\"):
-        raise CannotRun(f"apt and Java cannot be told of {seen_at}. Use a path without quotes.")
-    pems = [f"{pem}\n".encode() for pem in dict.fromkeys(_CERTIFICATE.findall(roots + ca.decode()))]
+        raise CannotRun(
+            f"apt and Java cannot be told of {seen_at}. "
+            "Use a path with no quote, backslash or control character."
+        )
+    pems = [f"{pem}\n".encode() for pem in dict.fromkeys(_CERTIFICATE.findall(roots))]
     return {
         CA: ca,
-        BUNDLE: b"".join(pems),
-        JAVA_STORE: pkcs12.serialize_java_truststore(list(_named(pems)), NoEncryption()),
+        BUNDLE: b"".join([*pems, _OURS.encode(), ca]),
+        JAVA_STORE: pkcs12.serialize_java_truststore(list(_named([*pems, ca])), NoEncryption()),
         WGETRC: f"ca_certificate = {seen_at / BUNDLE}\n".encode(),
         APT_CONFIG: f'Acquire::https::CaInfo "{seen_at / BUNDLE}";\n'.encode(),
     }
+
+
+def without_earlier_ca(roots: str) -> str:
+    """In a shell that was set up before, the usual roots are read from a bundle of ours.
+
+    A CA that has been replaced must not live on through it.
+    """
+    return re.sub(_OURS + _CERTIFICATE.pattern, "", roots)
 
 
 def _named(pems: list[bytes]) -> Iterator[pkcs12.PKCS12Certificate]:

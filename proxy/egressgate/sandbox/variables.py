@@ -1,5 +1,6 @@
 """The variables that send clients to the proxy, make them trust it, and hold the placeholders."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
@@ -18,13 +19,19 @@ _BUNDLE_VARIABLES = (
     "CARGO_HTTP_CAINFO",
     "AWS_CA_BUNDLE",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "NODE_EXTRA_CA_CERTS",
 )
 # These win over the ones above, so they are set too if the caller has them.
-_BUNDLE_OVERRIDES = ("npm_config_cafile", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "DENO_CERT")
+_BUNDLE_OVERRIDES = (
+    *("npm_config_cafile", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "DENO_CERT"),
+    *("HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"),
+)
 _PROXY_OVERRIDES = (
     *("all_proxy", "ALL_PROXY", "grpc_proxy", "PIP_PROXY", "CARGO_HTTP_PROXY"),
     *("npm_config_proxy", "npm_config_https_proxy", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY"),
 )
+_JAVA = "JAVA_TOOL_OPTIONS"
+_JAVA_OPTION = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")  # as the JVM splits them
 
 
 def sandbox_variables(
@@ -49,12 +56,19 @@ def sandbox_variables(
     if trust_folder:
         to_bundle = [*_BUNDLE_VARIABLES, *(x for x in _BUNDLE_OVERRIDES if x in present)]
         variables |= dict.fromkeys(to_bundle, str(trust_folder / trust.BUNDLE))
-        variables["NODE_EXTRA_CA_CERTS"] = str(trust_folder / trust.BUNDLE)
         variables["WGETRC"] = str(trust_folder / trust.WGETRC)
         variables["APT_CONFIG"] = str(trust_folder / trust.APT_CONFIG)
         store = f"-Djavax.net.ssl.trustStore={trust_folder / trust.JAVA_STORE}"
         java.append(f'"{store}"' if " " in store else store)
-    return variables | {"JAVA_TOOL_OPTIONS": " ".join(java)}
+    return variables | {_JAVA: " ".join(java)}
+
+
+def with_java_options(variables: dict[str, str], present: Mapping[str, str]) -> dict[str, str]:
+    """Keep the caller's, except those that we set, and another store's type and password."""
+    ours, theirs = (_JAVA_OPTION.findall(x.get(_JAVA, "")) for x in (variables, present))
+    replaced = tuple(x.lstrip('"').partition("=")[0] for x in ours)
+    kept = (x for x in theirs if not x.lstrip("\"'").startswith(replaced))
+    return variables | {_JAVA: " ".join([*kept, *ours])}
 
 
 def with_placeholders(

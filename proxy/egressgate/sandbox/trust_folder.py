@@ -1,0 +1,74 @@
+"""The folder of trust files that `env` writes, and that a sandbox sees all of."""
+
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+
+from egressgate.files.authority import LAYOUTS
+from egressgate.net.trust import read_roots
+from egressgate.sandbox.trust import APT_CONFIG, trust_files, without_earlier_ca
+from egressgate.settings import CannotRun, Settings, state_folder
+
+# Root's apt downloads as the user _apt, who could not read the bundle. apt does the same by itself
+# for the other files that are out of that user's reach.
+_APT_STAYS_ROOT = b'APT::Sandbox::User "root";\n'
+
+
+def default_folder(ca: bytes) -> Path:
+    return state_folder() / "trust" / hashlib.sha256(ca).hexdigest()[:12]
+
+
+def check_apart(out: Path, settings: Settings, secret_files: Iterable[Path]) -> None:
+    """Raises `CannotRun` if the folder holds a key or a secret, or would come to."""
+    folders = (settings.ca_folder, Settings().ca_folder)
+    keys = (folder / key for folder in folders for key, _ in LAYOUTS)
+    # A key's file may be a link to somewhere else.
+    private = (settings.ca_folder, settings.vault, *secret_files, *filter(os.path.exists, keys))
+    for path in filter(None, private):
+        if _real(path).is_relative_to(_real(out)):
+            raise CannotRun(
+                f"The sandbox will see all of {out}, and {path} is in it. "
+                "Give --out a folder of its own."
+            )
+
+
+def write_trust(
+    ca: bytes, upstream_ca: Path | None, out: Path, mounted_at: PurePath | None
+) -> PurePath:
+    """Returns the folder as the sandbox sees it."""
+    out = _real(out) if ".." in out.parts else out.absolute()
+    files = trust_files(ca, without_earlier_ca(read_roots(upstream_ca)), mounted_at or out)
+    if upstream_ca and _real(upstream_ca) in (_real(out) / name for name in files):
+        raise CannotRun(f"{upstream_ca} would be overwritten. Give --out a folder of its own.")
+    try:
+        if not out.is_dir():
+            out.mkdir(parents=True, exist_ok=True)
+            out.chmod(0o755)  # whatever the umask: a sandbox is often another user
+        if os.geteuid() == 0 and not mounted_at and not _is_open_to_all(out):
+            files[APT_CONFIG] += _APT_STAYS_ROOT
+        for name, content in files.items():
+            _replace(out / name, content)
+    except OSError as error:
+        raise CannotRun(f"Cannot write to {out}: {error.strerror}. Choose with --out.") from None
+    return mounted_at or out
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Python 3.12's `resolve` raises for a loop of links
+
+
+def _is_open_to_all(folder: Path) -> bool:
+    on_the_way = (folder, *folder.parents, *_real(folder).parents)
+    return all(x.stat().st_mode & stat.S_IXOTH for x in on_the_way)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """By a rename, so that no reader sees half, and no link left by a sandbox is followed."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete_on_close=False) as file:
+        file.write(content)
+        os.fchmod(file.fileno(), 0o644)
+        file.close()
+        Path(file.name).replace(path)
