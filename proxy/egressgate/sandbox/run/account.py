@@ -6,9 +6,10 @@ from collections.abc import Sized
 from pathlib import Path
 
 from egressgate.files.problems import printable
-from egressgate.log.records import DecisionRecord, Record
+from egressgate.log.records import CloseRecord, DecisionRecord, Record
 from egressgate.rules.host import Host, format_authority, is_address
 from egressgate.rules.policy import Policy
+from egressgate.sandbox.run.network import WEB_PORTS
 from egressgate.words import count
 
 logger = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 MAX_HOSTS = 1000  # of each kind; the log has the rest
 MAX_SHOWN = 20
 _MAX_NOTICES = 100
+_NO_MORE = "further refusals are only in the log"
 _CAUSES = {
     "host_not_allowed": "not in allowed_hosts",
     "blocklisted": "on the blocklist",
@@ -33,43 +35,45 @@ class Account:
         self._refused = Counter[str]()
         self._looked_up: dict[str, None] = {}
         self._unlisted: dict[str, None] = {}
+        self._failed: dict[str, None] = {}
+        self._tcp_targets: dict[str, None] = {}
+        self._told: set[str] = set()
 
     def observe(self, records: list[Record]) -> None:
         for record in records:
-            if type(record) is not DecisionRecord or (host := record.host) is None:
-                continue
-            if record.kind == "dns":
-                if record.decision == "deny":
-                    _add(self._looked_up, host)
-                continue
-            if record.decision == "allow" or not record.enforced:
-                _add(self._reached, host)
-            if record.decision == "deny":
-                self._note_denial(record, host)
+            if type(record) is CloseRecord:
+                _add(self._reached if record.address else self._failed, record.host)
+            elif type(record) is DecisionRecord and record.decision == "deny" and record.host:
+                self._note_denial(record, record.host)
 
     def _note_denial(self, record: DecisionRecord, host: str) -> None:
-        is_new = host not in (self._refused if record.enforced else self._unlisted)
+        if record.kind == "dns":
+            _add(self._looked_up, host)
+            return
         if record.reason == "host_not_allowed" and record.kind != "udp":
             _add(self._unlisted, host)
+        needs_more = record.reason in ("host_not_allowed", "protocol_not_allowed")
+        if needs_more and record.kind == "tcp" and record.port not in (None, *WEB_PORTS):
+            _add(self._tcp_targets, format_authority(host, record.port))
         if record.enforced and (host in self._refused or len(self._refused) < MAX_HOSTS):
             self._refused[host] += 1
-        if is_new and len(self._refused or self._unlisted) <= _MAX_NOTICES:
-            verb = "refused" if record.enforced else "would refuse"
-            target = format_authority(host, record.port) + (
-                " (UDP)" if record.kind == "udp" else ""
-            )
-            cause = _CAUSES.get(record.reason, record.detail or record.reason)
-            logger.warning("egressgate: %s %s: %s", verb, target, cause)
+        if host not in self._told and len(self._told) <= _MAX_NOTICES:
+            self._told.add(host)
+            has_room = len(self._told) <= _MAX_NOTICES
+            logger.warning("egressgate: %s", _notice(record, host) if has_room else _NO_MORE)
 
     def summary(self) -> str:
-        unused = [x for x in self._looked_up if x not in self._refused and x not in self._reached]
+        failed = [x for x in self._failed if x not in self._reached]
+        tried = {*self._reached, *self._refused, *failed}
         refused = [f"{x} ({n:,} times)" if n > 1 else x for x, n in self._refused.most_common()]
         lines = [
             f"egressgate: {_how_many(self._reached)} reached, {_how_many(refused)} refused",
             *_row("reached", list(self._reached)),
+            *_row("did not answer", failed),
             *_row("refused", refused),
-            *_row("looked up", unused),
+            *_row("looked up", [x for x in self._looked_up if x not in tried]),
             *self._lines_to_add(),
+            *_row("for other ports, add", [f"--allow-tcp {x}" for x in self._tcp_targets], " "),
             f"  log: {printable(str(self._log))}",
         ]
         return "\n".join(lines)
@@ -88,6 +92,14 @@ class Account:
         return lines
 
 
+def _notice(record: DecisionRecord, host: str) -> str:
+    verb = "refused" if record.enforced else "would refuse"
+    target = format_authority(host, record.port)
+    if record.kind == "udp":
+        return f"{verb} {target}: UDP never passes"
+    return f"{verb} {target}: {_CAUSES.get(record.reason, record.detail or record.reason)}"
+
+
 def _add(hosts: dict[str, None], host: str) -> None:
     if len(hosts) < MAX_HOSTS:
         hosts[host] = None
@@ -97,6 +109,6 @@ def _how_many(hosts: Sized) -> str:
     return count(len(hosts), "host") + (" or more" if len(hosts) == MAX_HOSTS else "")
 
 
-def _row(label: str, hosts: list[str]) -> list[str]:
-    more = ", …" if hosts[MAX_SHOWN:] else ""
-    return [f"  {label}: {', '.join(hosts[:MAX_SHOWN])}{more}"] if hosts else []
+def _row(label: str, hosts: list[str], between: str = ", ") -> list[str]:
+    shown = [*hosts[:MAX_SHOWN], "…"] if hosts[MAX_SHOWN:] else hosts
+    return [f"  {label}: {between.join(shown)}"] if hosts else []

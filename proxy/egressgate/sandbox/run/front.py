@@ -12,7 +12,8 @@ from typing import NoReturn
 
 from egressgate.files.authority import new_authority
 from egressgate.gate.keeper import Keeper
-from egressgate.sandbox.run import init, mirror, mounts, namespaces, network, own_code, plan
+from egressgate.sandbox.run import init, kernel, mirror, mounts, namespaces, network, own_code, plan
+from egressgate.sandbox.run.inheritance import let_go_of_streams, set_aside
 from egressgate.sandbox.run.names import StandIns
 from egressgate.sandbox.run.privileges import system_call_filter
 from egressgate.settings import CannotRun, Settings
@@ -26,38 +27,48 @@ def run_confined(settings: Settings, arguments: list[str], *, quiet: bool) -> No
     """Ends as the command does. Raises `InvalidFile` or `CannotRun` if it cannot start."""
     if len(settings.allow_tcp) > MAX_TCP_TARGETS:
         raise CannotRun(f"`run` takes at most {MAX_TCP_TARGETS} of --allow-tcp.")
-    calls, advice = system_call_filter(), namespaces.remedy()
+    inheritance, calls, advice = set_aside(), system_call_filter(), namespaces.remedy()
     authority = None if settings.ca_dir else new_authority()
     keeper = Keeper(plan.with_log(settings), is_exposed=False, authority=authority)
+    view = plan.view_for(keeper, inheritance)
     stand_ins = StandIns(host for host, _ in settings.allow_tcp)
     warden_pid, warden = _fork(lambda control: _be_warden(control, keeper, stand_ins, quiet))
 
     try:
-        view = plan.view_for(keeper)
         view.hidden += mounts.outside_sockets()
         namespaces.enter()
+        _keep_memory_private()
         sockets = network.build({(stand_ins.address_of(x), y) for x, y in settings.allow_tcp})
-        variables = plan.variables_for(keeper, sockets.proxy.getsockname()[1])
+        variables = plan.variables_for(keeper, inheritance, sockets.proxy.getsockname()[1])
         view.read_only += map(Path, {*_hand_over(sockets, warden), *own_code.seal()})
         mounts.arrange(view)
         namespaces.forbid_more()
         os.unshare(os.CLONE_NEWPID)
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, init.PASSED_ON)
-        command = init.Command(arguments, variables, calls, set(blocked))
+        signal.pthread_sigmask(signal.SIG_BLOCK, init.PASSED_ON)
+        command = init.Command(arguments, variables, calls, inheritance)
         waker, wake = mirror.waking_pipe()
         init_pid, inside = _fork(lambda x: _be_init(x, command, warden, wake, advice), packets=True)
-    except OSError as error:
-        raise namespaces.explain(error, advice) from None
+    except BaseException as error:
+        os.kill(warden_pid, signal.SIGKILL)  # it has served no one
+        os.waitpid(warden_pid, 0)
+        if isinstance(error, OSError):
+            raise namespaces.explain(error, advice) from None
+        raise
 
     os.close(wake)
     terminal = mirror.Terminal()
-    init.let_go_of_streams()
+    let_go_of_streams()
     status = mirror.follow(inside, warden, waker)
     os.waitpid(init_pid, 0)  # by now the kernel has ended everything in the sandbox
     terminal.take_back()
     warden.close()
     os.waitpid(warden_pid, 0)
     mirror.end_as(status)
+
+
+def _keep_memory_private() -> None:
+    """It holds the CA's key and the secrets: no debugger and no core file, here or in a child."""
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
 
 
 def _hand_over(sockets: network.Sockets, warden: socket.socket) -> list[str]:
@@ -95,7 +106,10 @@ def _fork(
 
 def _be_warden(control: socket.socket, keeper: Keeper, stand_ins: StandIns, quiet: bool) -> None:
     os.setsid()  # a signal to a process group crosses PID namespaces
-    init.let_go_of_streams()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # systemd signals everyone; the command goes first
+    _keep_memory_private()
+    let_go_of_streams()
     from egressgate.sandbox.run.warden import guard  # while the front makes the namespaces
 
     guard(control, keeper, stand_ins, quiet=quiet)

@@ -3,12 +3,13 @@
 import ctypes
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 1, 2, 4, 8
 MS_BIND, MS_REC, MS_PRIVATE = 1 << 12, 1 << 14, 1 << 18
-PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 4, 22, 24, 38
+PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_SECCOMP = 4, 15, 22
+PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 24, 38
 
 _MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE = 442, -100, 0x8000  # the same on every architecture
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -32,6 +33,30 @@ def make_read_only(target: Path | str) -> None:
 
 def prctl(option: int, *values: int) -> None:
     _check(_libc.prctl(option, *map(ctypes.c_ulong, (*values, 0, 0, 0, 0)[:4])), "prctl")
+
+
+class Signals:
+    """Blocked signals, to be read as they arrive."""
+
+    def __init__(self, numbers: Iterable[int]) -> None:
+        mask = sum(1 << number - 1 for number in numbers).to_bytes(128, "little")
+        self.fd: int = _libc.signalfd(-1, mask, os.O_CLOEXEC | os.O_NONBLOCK)
+        _check(self.fd, "signalfd")
+
+    def read(self) -> list[tuple[int, int]]:
+        """Each one's number and `si_code`."""
+        try:
+            return list(struct.iter_unpack("I4xi116x", os.read(self.fd, 64 * 128)))
+        except BlockingIOError:  # SIGCONT takes back a waiting stop signal
+            return []
+
+
+def rename_process(name: bytes) -> None:
+    """Replace both its name and its command line."""
+    prctl(PR_SET_NAME, ctypes.addressof(text := ctypes.create_string_buffer(name)))
+    start, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
+    ctypes.memset(start, 0, end - start)
+    ctypes.memmove(start, text, min(len(name), end - start - 1))
 
 
 class Bpf:

@@ -13,7 +13,7 @@ from egressgate.log.records import Kind
 from egressgate.net.sockets import Socket
 from egressgate.rules.host import Host
 from egressgate.sandbox.run.names import StandIns, answer
-from egressgate.sandbox.run.network import Sockets
+from egressgate.sandbox.run.network import Sockets, is_own
 
 CLIENT = "127.0.0.1"
 """The sandbox can send from any address, so the one that it chose is ignored."""
@@ -43,9 +43,7 @@ class Lookout:
         """Where a redirected connection was going. Nothing is served on the sandbox's loopback."""
         address, port, *_ = sock.getsockname()
         address = address.removeprefix("::ffff:")
-        if address.startswith("127.") or address == "::1":
-            return None
-        return Destination(self._stand_ins.name_of(address), port)
+        return None if is_own(address) else Destination(self._stand_ins.name_of(address), port)
 
     def finish(self) -> None:
         """Read what is left, once the sandbox has ended."""
@@ -80,6 +78,8 @@ class Lookout:
         else:
             protocol, target, header = packet[9], packet[16:20], (packet[0] & 15) * 4
         address, port = str(ip_address(target)), int.from_bytes(packet[header + 2 : header + 4])
+        if is_own(address):
+            return
         host = self._stand_ins.name_of(address)
         if protocol == socket.IPPROTO_UDP:
             self._note("udp", host, port or None, None)

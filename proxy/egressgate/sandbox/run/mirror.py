@@ -3,18 +3,19 @@
 import fcntl
 import logging
 import os
-import resource
 import select
 import signal
 import socket
 from contextlib import suppress
 from typing import NoReturn
 
-from egressgate.sandbox.run.init import PASSED_ON, wake_on
+from egressgate.sandbox.run.init import PASSED_ON
+from egressgate.sandbox.run.kernel import Signals
 
 logger = logging.getLogger(__name__)
 
 _F_SETSIG = 10
+_FROM_A_PIPE = range(1, 7)  # `si_code`, from POLL_IN to POLL_HUP
 
 
 def waking_pipe() -> tuple[int, int]:
@@ -27,14 +28,13 @@ def waking_pipe() -> tuple[int, int]:
 
 
 def follow(init: socket.socket, warden: socket.socket, waker: int) -> int:
-    """The command's last wait status."""
-    signals = wake_on(PASSED_ON)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, PASSED_ON)
-    watched: list[socket.socket | int] = [init, warden, signals, waker]
+    """The command's last wait status. `PASSED_ON` have to be blocked."""
+    signals = Signals(PASSED_ON)
+    watched: list[socket.socket | int] = [init, warden, signals.fd, waker]
     while True:
         ready = select.select(watched, [], [])[0]
-        if signals in ready:
-            for number in os.read(signals, 4096):
+        for number, code in signals.read():
+            if not (number == signal.SIGCONT and code in _FROM_A_PIPE):
                 with suppress(OSError):
                     init.send(bytes([number]))
         if waker in ready and not os.read(waker, 4096):
@@ -45,7 +45,7 @@ def follow(init: socket.socket, warden: socket.socket, waker: int) -> int:
         if init in ready:
             status = _next_status(init)
             if os.WIFSTOPPED(status):
-                if not select.select([init], [], [], 0)[0]:
+                if not select.select([init], [], [], 0)[0]:  # or it is old news
                     _suffer(os.WSTOPSIG(status))
             elif not os.WIFCONTINUED(status):
                 return status
@@ -67,13 +67,11 @@ class Terminal:
             try:
                 os.killpg(os.tcgetpgrp(self._fd), 0)
             except ProcessLookupError:
-                signal.signal(signal.SIGTTOU, signal.SIG_IGN)
                 os.tcsetpgrp(self._fd, os.getpgrp())
 
 
 def end_as(status: int) -> NoReturn:
     if os.WIFSIGNALED(status):
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         _suffer(os.WTERMSIG(status))
         os._exit(128 + os.WTERMSIG(status))
     os._exit(os.WEXITSTATUS(status))
@@ -89,9 +87,8 @@ def _next_status(init: socket.socket) -> int:
 
 
 def _suffer(number: int) -> None:
-    if number in (signal.SIGKILL, signal.SIGSTOP):
-        os.kill(os.getpid(), number)
-        return
-    handler = signal.signal(number, signal.SIG_DFL)
+    with suppress(OSError):  # a few cannot be changed
+        signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
-    signal.signal(number, handler)
+    blocked = signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from egressgate.sandbox.run import kernel
+from egressgate.sandbox.run.aliases import with_aliases
 from egressgate.sandbox.run.kernel import MS_BIND, MS_REC, make_read_only, mount
 from egressgate.sandbox.run.network import NAME_SERVER
-from egressgate.sandbox.trust import BUNDLE
+from egressgate.sandbox.trust import BUNDLE, JAVA_STORE
 from egressgate.settings import CannotRun
 
 TRUST_FOLDER = Path("/run/egressgate")
@@ -25,6 +26,7 @@ _SYSTEM_BUNDLES = (
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 )
+_JAVA_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts")
 
 
 @dataclass
@@ -36,8 +38,8 @@ class View:
 
 def outside_sockets() -> list[Path]:
     """The socket files that lead to other programs. Ask before leaving their network."""
-    lines = Path("/proc/net/unix").read_text(errors="surrogateescape").splitlines()
-    paths = {line.split(maxsplit=7)[-1] for line in lines}
+    table = os.fsdecode(Path("/proc/net/unix").read_bytes())
+    paths = {line.split(maxsplit=7)[-1] for line in table.split("\n") if line.strip()}
     return [Path(x) for x in paths if x.startswith("/") and _is(stat.S_ISSOCK, x)]
 
 
@@ -50,20 +52,25 @@ def arrange(view: View) -> None:
     overlays["/etc/hosts"] = os.fsencode(hosts)
     if view.trust:
         overlays |= dict.fromkeys(_SYSTEM_BUNDLES, view.trust[BUNDLE])
+        overlays |= dict.fromkeys(_JAVA_STORES, view.trust[JAVA_STORE])
     targets = {Path(x).resolve(): y for x, y in overlays.items() if Path(x).exists()}
+
+    hidden, read_only = with_aliases(view.hidden), with_aliases(view.read_only)
+    steps = {step for x in hidden + read_only if _is(bool, x) for step in _steps(x.absolute())}
 
     for run in {Path("/run"), Path("/var/run").resolve()}:
         if run.is_dir():
             mount("tmpfs", run, _PLAIN, "tmpfs", "mode=755")
     _make_own_run(view.trust)
     (blank := _WORKSHOP / "blank").touch(0)
-    _pin([x for x in view.hidden + view.read_only if _is(bool, x)], blank)
-    for path in [*view.read_only, Path("/sys")]:
+    _pin(steps, blank)
+    for path in [*read_only, Path("/sys")]:
         if _is(stat.S_ISREG, path) or _is(stat.S_ISDIR, path):
             _cover(path, path)
-    for path in view.hidden:
-        if _is(bool, path) and not path.is_dir():
-            _cover(path, blank)
+    for path in hidden:
+        if any(_is(kind, path) for kind in (stat.S_ISREG, stat.S_ISSOCK, stat.S_ISFIFO)):
+            with suppress(FileNotFoundError):  # sockets come and go, and a pipe has no path
+                _cover(path.resolve(), blank)
     for number, (target, content) in enumerate(targets.items()):
         (source := _WORKSHOP / str(number)).write_bytes(content)
         if not target.exists():  # it was a link into /run
@@ -73,14 +80,14 @@ def arrange(view: View) -> None:
     mount("tmpfs", _WORKSHOP, _PLAIN | kernel.MS_RDONLY, "tmpfs")
     try:
         os.chdir(here)  # or relative paths would lead under the new mounts
-    except OSError:
-        raise CannotRun(f"The command cannot start in {here}, since /run is hidden.") from None
+    except OSError as error:
+        cause = "/run is hidden" if here.is_relative_to("/run") else error.strerror
+        raise CannotRun(f"The command cannot start in {here}: {cause}.") from None
 
 
 def mount_proc() -> None:
-    """Call this in process 1. Its command line is ours, and may hold a password."""
+    """Call this in process 1."""
     mount("proc", "/proc", _PLAIN | kernel.MS_NOEXEC, "proc")
-    _cover(Path("/proc/1/cmdline"), Path(os.devnull))
     for name in ("sys", "sysrq-trigger", "irq", "bus"):  # root needs no capability to write these
         if (path := Path("/proc", name)).exists():
             _cover(path, path)
@@ -98,18 +105,19 @@ def _cover(target: Path, source: Path) -> None:
     make_read_only(target)
 
 
-def _pin(paths: Iterable[Path], blank: Path) -> None:
-    """Keep the folders and links on the way to these paths from being renamed or replaced.
+def _pin(steps: Iterable[Path], blank: Path) -> None:
+    """Keep these folders and links from being renamed or replaced.
 
     Linux refuses that for whatever has a mount on it, in any view. So they get one in a view that
     is out of sight: in the real one, a mount would also stop files from moving in and out.
     """
     (root := _WORKSHOP / "root").mkdir()
     (empty := _WORKSHOP / "empty").mkdir()
-    steps = {step for path in paths for step in _steps(path.absolute())}
     mount("/", root, MS_BIND | MS_REC)
     for step in sorted(steps, key=lambda x: -len(x.parts)):
-        if not step.is_relative_to("/proc"):
+        if step.is_relative_to("/proc") or step.is_relative_to("/run"):
+            continue
+        with suppress(FileNotFoundError):  # a socket's folder may have gone
             fd = os.open(root / step.relative_to("/"), os.O_PATH | os.O_NOFOLLOW)
             is_folder = stat.S_ISDIR(os.fstat(fd).st_mode)
             mount(empty if is_folder else blank, f"/proc/self/fd/{fd}", MS_BIND)

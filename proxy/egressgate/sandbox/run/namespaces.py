@@ -7,6 +7,10 @@ from pathlib import Path
 
 from egressgate.settings import CannotRun
 
+_TURNED_OFF = (
+    "User namespaces are turned off, as they are inside another `egressgate run`. Otherwise, "
+    "run `sudo sysctl user.max_user_namespaces=1000`."
+)
 # A setting, the value at which it stands in our way, and the remedy.
 _OBSTACLES = (
     (
@@ -20,12 +24,7 @@ _OBSTACLES = (
         "0",
         "User namespaces are for root alone. Run `sudo sysctl kernel.unprivileged_userns_clone=1`.",
     ),
-    (
-        "user/max_user_namespaces",
-        "0",
-        "User namespaces are turned off, as they are inside another `egressgate run`. Otherwise, "
-        "run `sudo sysctl user.max_user_namespaces=1000`.",
-    ),
+    ("user/max_user_namespaces", "0", _TURNED_OFF),
 )
 _IN_A_CONTAINER = (
     "In a container, allow user namespaces and an unmasked /proc (Docker: `--security-opt "
@@ -53,6 +52,8 @@ def remedy() -> str:
     for name, value, advice in _OBSTACLES:
         with suppress(OSError):
             if Path("/proc/sys", name).read_text().strip() == value:
+                if advice is _TURNED_OFF:  # hopeless, so say it before any lesser trouble
+                    raise explain(OSError(errno.ENOSPC, ""), advice)
                 return advice
     return _IN_A_CONTAINER
 

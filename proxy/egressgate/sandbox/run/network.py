@@ -10,7 +10,8 @@ from egressgate.sandbox.run.kernel import Bpf
 
 STAND_INS = IPv4Network("198.18.0.0/15")
 """What names resolve to inside. It is kept for benchmarks, so nothing real is there."""
-NAME_SERVER = "127.0.0.53"
+OWN_ADDRESS = str(STAND_INS[0])
+NAME_SERVER = "127.0.0.1"  # where resolvers also look if there is no resolv.conf
 WEB_PORTS = (80, 443)
 
 _LOOPBACK = 1  # the device's index
@@ -33,13 +34,22 @@ class Sockets(NamedTuple):
         return cls(socks[0], socks[1], socks[2:4], socks[4:])
 
 
+def is_own(address: str) -> bool:
+    """Whether a client that dials it means the sandbox itself."""
+    return address.startswith("127.") or address in ("::1", OWN_ADDRESS)
+
+
 def build(tcp_targets: Iterable[tuple[str, int]]) -> Sockets:
     """Call this inside the new namespace. The targets are addresses there, with their ports."""
     has_ipv6 = _route_everything_here()
     names = socket.socket(type=socket.SOCK_DGRAM)
     names.bind((NAME_SERVER, 53))
     everywhere = [("::" if has_ipv6 else "0.0.0.0", port) for port in WEB_PORTS]
-    others = [x for x in tcp_targets if x[1] not in WEB_PORTS and (has_ipv6 or ":" not in x[0])]
+    others = [
+        (address, port)
+        for address, port in tcp_targets
+        if port not in WEB_PORTS and not is_own(address) and (has_ipv6 or ":" not in address)
+    ]
     redirected = [_listen(*address) for address in everywhere + others]
     return Sockets(_listen("127.0.0.1", 0), names, [_capture(4), _capture(6)], redirected)
 
@@ -53,7 +63,7 @@ def _route_everything_here() -> bool:
         with IPRoute() as kernel:
             kernel.link("set", index=_LOOPBACK, state="up")
             # With no address but loopback's, getaddrinfo takes the machine to be offline.
-            kernel.addr("add", index=_LOOPBACK, address=str(STAND_INS[0]), prefixlen=32)
+            kernel.addr("add", index=_LOOPBACK, address=OWN_ADDRESS, prefixlen=32)
             kernel.route("add", dst="0.0.0.0/0", prefsrc="127.0.0.1", **local)
             try:
                 kernel.route("add", dst="::/0", family=socket.AF_INET6, **local)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from egressgate.files.authority import LAYOUTS
 from egressgate.gate.keeper import Keeper
+from egressgate.sandbox.run.inheritance import Inheritance
 from egressgate.sandbox.run.mounts import TRUST_FOLDER, View
 from egressgate.sandbox.trust import trust_files
 from egressgate.sandbox.variables import sandbox_variables, with_placeholders
@@ -29,34 +30,34 @@ def with_log(settings: Settings) -> Settings:
         except OSError as error:
             message = f"Cannot keep a log in {log.parent}: {error.strerror}. Give --log FILE."
             raise CannotRun(message) from None
-    elif str(log) == "-" or (log.exists() and _is_shared(log)):
+    elif str(log) == "-" or (os.path.exists(log) and not log.is_file()):  # noqa: PTH110
         raise CannotRun("--log needs a file of its own, which the command cannot write to.")
     return replace(settings, log=log.absolute())
 
 
-def view_for(keeper: Keeper) -> View:
+def view_for(keeper: Keeper, inheritance: Inheritance) -> View:
     settings, authority = keeper.brief.settings, keeper.brief.authority
     folders = {settings.ca_folder, Settings().ca_folder}
     keys = [folder / key for folder in folders for key, _ in LAYOUTS]
     hidden = list(filter(None, [settings.vault, *keeper.files.vault.files, *keys]))
-    for path in (*hidden, settings.log):
-        if path and os.path.isfile(path) and path.stat().st_nlink > 1:  # noqa: PTH113 (never raises)
-            raise CannotRun(f"{path} has another hard link, by which the command could reach it.")
+    for path in filter(None, (*hidden, settings.log)):
+        _require_no_other_way_to(path, inheritance)
     rules = (settings.config, settings.blocklist, settings.package_hosts, settings.upstream_ca)
+    environments = map(Path, keeper.files.paths())  # those in a folder may be links
     return View(
         trust_files(authority.chain[-1], keeper.brief.roots, TRUST_FOLDER) if authority else {},
         hidden,
-        list(filter(None, [*rules, settings.log, state_folder()])),
+        list(filter(None, [*rules, *environments, settings.log, state_folder()])),
     )
 
 
-def variables_for(keeper: Keeper, proxy_port: int) -> dict[str, str]:
+def variables_for(keeper: Keeper, inheritance: Inheritance, proxy_port: int) -> dict[str, str]:
     """The caller's own, less ours and any that holds a secret, and then the sandbox's."""
     authority, vault = keeper.brief.authority, keeper.files.vault
     held = [os.fsdecode(x.secret) for x in vault.credentials]
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in inheritance.variables.items()
         if not name.startswith("EGRESSGATE_")
         and name not in vault.variables
         and not any(x == value or (len(x) >= _TELLING and x in value) for x in held)
@@ -71,6 +72,11 @@ def variables_for(keeper: Keeper, proxy_port: int) -> dict[str, str]:
     return kept | ours
 
 
-def _is_shared(log: Path) -> bool:
-    streams = (Path(f"/proc/self/fd/{fd}") for fd in range(3))
-    return not log.is_file() or any(x.exists() and log.samefile(x) for x in streams)
+def _require_no_other_way_to(path: Path, inheritance: Inheritance) -> None:
+    """A mount guards a path, and not the file. A pipe has been emptied by now."""
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return
+    if (file := path.stat()).st_nlink > 1:
+        raise CannotRun(f"{path} has another hard link, by which the command could reach it.")
+    if any(os.path.samestat(file, x) for x in inheritance.files):
+        raise CannotRun(f"{path} is open as a stream or descriptor, which the command would get.")

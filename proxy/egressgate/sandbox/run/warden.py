@@ -4,9 +4,11 @@ import asyncio
 import json
 import logging
 import os
+import select
 import socket
 from time import monotonic
 
+from egressgate.gate.gate import Gate
 from egressgate.gate.keeper import Keeper
 from egressgate.gate.service import Service
 from egressgate.listener.host import hosting
@@ -20,7 +22,7 @@ from egressgate.sandbox.run.network import Sockets
 logger = logging.getLogger(__name__)
 
 _MAX_SOCKETS = 253  # the most that one message can carry
-_LAST_WORDS_SECONDS = 0.02
+_ACCEPT_SECONDS = 10
 _DRAIN_SECONDS = 0.3
 
 
@@ -48,8 +50,7 @@ async def _serve(
     entrances = [Entrance(sock, lookout.locate, CLIENT) for sock in sockets.redirected]
     entrances.append(Entrance(sockets.proxy, None, CLIENT))
 
-    deadline = 0.0
-    async with hosting(service, entrances, hurry=lambda: monotonic() > deadline):
+    async with hosting(service, entrances, hurry=lambda: True):
         keeper.announce()
         control.sendall(json.dumps(own_code.seal()).encode() + b"\n")
         control.setblocking(False)
@@ -58,9 +59,21 @@ async def _serve(
             await loop.sock_recv(control, 1)
         except OSError:
             has_run = b""
-        await asyncio.sleep(_LAST_WORDS_SECONDS)  # connections that were made as the command ended
+        await _hear_out(service.gate, entrances)
         lookout.finish()
-        deadline = monotonic() + _DRAIN_SECONDS
     if has_run and not quiet:
         logger.info("%s", account.summary())
     os._exit(0)  # tearing mitmproxy's modules down would add a tenth of a second
+
+
+async def _hear_out(gate: Gate, entrances: list[Entrance]) -> None:
+    """The command has gone, but what it sent last may be unread, and has to be logged."""
+    waiting = select.poll()
+    for entrance in entrances:
+        waiting.register(entrance.sock, select.POLLIN)
+    usage, deadline = gate.clients.get(CLIENT).usage, monotonic() + _ACCEPT_SECONDS
+    while waiting.poll(0) and monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.001)
+    deadline = monotonic() + _DRAIN_SECONDS
+    while usage.connections and monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.001)

@@ -1,0 +1,87 @@
+"""Real clients reach a listed host and get the 403 for another, with or without the variables."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.clients.test_git import smart_http
+from tests.clients.test_npm import MANIFEST, tarball
+from tests.clients.test_pip import index
+from tests.probe.network import API, host_of
+from tests.run.host import INSIDE, NO_PROXY
+from tests.support.messages import response
+from tests.support.policies import BLOCKED
+from tests.support.tools import require
+
+URLS = f"http://{API}/ https://{API}/ http://{BLOCKED}/ https://{BLOCKED}/"
+JAVA = "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -cp . Fetch"
+PIP = "pip install --isolated --disable-pip-version-check --no-cache-dir --retries 0 sample"
+NPM = "npm install --no-audit --no-fund --no-update-notifier --fetch-retries=0 --globalconfig none"
+
+SCRIPT = f"""
+mkdir "$way"; cd "$way"; cp ../Fetch.class .; echo {{}} >package.json
+for url in {URLS}; do curl -sS -o /dev/null -w 'curl %{{http_code}}\\n' $url; done
+node {INSIDE}/fetch.js {URLS}
+{JAVA} {URLS}
+{PIP} -q --target site --index-url https://{API}/simple/
+fails {PIP} -vv --target site --index-url https://{BLOCKED}/simple/ >pip.txt 2>&1
+{NPM} --cache cache --registry https://{API} @scope/sample >/dev/null
+fails {NPM} --cache cache --registry https://{BLOCKED} other 2>npm.txt
+git clone -q https://{API}/remote.git
+fails git clone https://{BLOCKED}/other.git 2>git.txt
+"""
+
+
+@pytest.fixture(scope="session")
+def java_class(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    quick = "-J-XX:TieredStopAtLevel=1"
+    subprocess.run([require("javac"), quick, "-d", folder, INSIDE / "Fetch.java"], check=True)
+    return (folder / "Fetch.class").read_bytes()
+
+
+def registries(folder):
+    subprocess.run([require("git"), "init", "-q", "--bare", folder / "remote.git"], check=True)
+    release = MANIFEST | {"dist": {"tarball": f"https://{API}/sample.tgz"}}
+    listing = MANIFEST | {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
+    files = {"/@scope%2fsample": json.dumps(listing).encode(), "/sample.tgz": tarball()}
+
+    def app(request):
+        if request.target in files:
+            return response(files[request.target])
+        return (smart_http(folder) if ".git/" in request.target else index)(request)
+
+    return app
+
+
+@pytest.mark.timeout(300)
+def test_each_client_with_and_without_the_variables(user, host, java_class, tmp_path):
+    for program in ("node", "npm", "java", "pip"):
+        require(program)
+    host.app = registries(tmp_path)
+    (user.home / "Fetch.class").write_bytes(java_class)
+    # Node has its own roots. The others find the CA in the system's bundles too.
+    unaware = f"{NO_PROXY}unset JAVA_TOOL_OPTIONS SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO"
+    done = user.shell(f"(way=asked\n{SCRIPT})\n{unaware}\nway=caught\n{SCRIPT}")
+
+    expected = [f"{x} {y}" for x in ("curl", "node", "java") for y in (200, 200, 403, 403)]
+    assert done.out.splitlines() == expected * 2
+    for way in ("asked", "caught"):
+        folder = user.home / way
+        assert (folder / "site/sample.py").exists()
+        assert (folder / "node_modules/@scope/sample/package.json").exists()
+        assert (folder / "remote/.git").exists()
+        for client in ("pip", "npm", "git"):
+            said = (folder / f"{client}.txt").read_text()
+            assert "403" in said
+            assert f"Host not in allowlist: {BLOCKED}" in said
+    assert {host_of(x) for x in host.requests} == set(host.lookups) == {API}
+    kinds = {x["kind"] for x in user.log.decisions(host=BLOCKED)}
+    assert kinds == {
+        "connect",
+        "http",
+        "tls",
+        "dns",
+    }
+    assert done.err.count(f"egressgate: refused {BLOCKED}") == 1
