@@ -1,5 +1,5 @@
-"""The benchmark (`python -m bench`) and the soak (`python -m bench.soak`). Both need Linux.
+"""The benchmarks (`python -m bench`, `.opened`, `.run`, `.fleet`) and the soak. All need Linux.
 
 They treat each proxy as a program, and import nothing from it. `works` says what is measured and
-how, `proxies` how each proxy is set up, and `lab` what stands around them.
+how, `proxies` how each proxy is set up, `lab` what stands around them, and `suite` runs the trials.
 """

@@ -1,4 +1,4 @@
-"""Argument types for both commands."""
+"""Argument types for the commands."""
 
 import math
 from argparse import ArgumentTypeError

@@ -8,16 +8,17 @@ from functools import cache
 
 from bench.errors import WrongAnswer
 from bench.loop import Task
-from bench.nginx import BULK_PATH, BULK_SIZE, SMALL_BODY
+from bench.nginx import BULK_PATH, BULK_SIZE, SIZED_PATH, SMALL_BODY, UPLOAD_PATH
 from bench.origin import HTTP_PORT, ORDER, TUNNEL_PORT
 from bench.stream import Stream
 
-type Tally = Counter[tuple[str, str]]  # by the log's `decision` and `kind`
+# By the log's `decision` and `kind`; also by ("credential", name) and (sandbox, environment).
+type Tally = Counter[tuple[str, str]]
 
 _AGENT = b"User-Agent: example-client/2.32 (Linux; x86_64)\r\n"
-_CONNECT = b"CONNECT %b:%d HTTP/1.1\r\nHost: %b:%d\r\n" + _AGENT + b"\r\n"
+_CONNECT = b"CONNECT %b:%d HTTP/1.1\r\nHost: %b:%d\r\n" + _AGENT + b"%b\r\n"
 _HEAD = (
-    b"%b http://%b%b HTTP/1.1\r\nHost: %b\r\n" + _AGENT + b"Accept: application/json, */*\r\n"
+    b"%b %b HTTP/1.1\r\nHost: %b\r\n" + _AGENT + b"Accept: application/json, */*\r\n"
     b"Accept-Encoding: gzip, deflate\r\nAccept-Language: en\r\nConnection: keep-alive\r\n%b\r\n"
 )
 _serial = itertools.count()
@@ -39,35 +40,49 @@ def hello(host: str) -> bytes:
     return sent.read()
 
 
-def connect_head(host: str) -> bytes:
+def connect_head(host: str, fields: bytes = b"") -> bytes:
     name = host.encode()
-    return _CONNECT % (name, TUNNEL_PORT, name, TUNNEL_PORT)
-
-
-def get_head(host: str, path: bytes | None = None) -> bytes:
-    """Unless it is given, no two requests have the same path."""
-    name = host.encode()
-    return _HEAD % (b"GET", name, path or b"/v1/items/%d?fields=all" % next(_serial), name, b"")
-
-
-def put_head(host: str, size: int) -> bytes:
-    authority = b"%b:%d" % (host.encode(), HTTP_PORT)
-    return _HEAD % (b"PUT", authority, b"/upload", authority, b"Content-Length: %d\r\n" % size)
+    return _CONNECT % (name, TUNNEL_PORT, name, TUNNEL_PORT, fields)
 
 
 class Client:
+    """Sends plain HTTP, and tunnels that the proxy relays."""
+
+    _stream_type = Stream
+    _is_in_tunnel = False
+    _small_path, _small_body = b"/v1/items", SMALL_BODY
+
     def __init__(self, proxy: tuple[str, int], source: str | None = None) -> None:
+        """At port 443, the proxy is a transparent one, and gets no CONNECT."""
         self._proxy = proxy
         self._source = source
+        self._is_redirected = proxy[1] == TUNNEL_PORT
+        self._tunnel_kind = "tls" if self._is_redirected else "connect"
         self.asked: Tally = Counter()
 
     def dial(self) -> Stream:
-        return Stream.dial(self._proxy, self._source)
+        return self._stream_type.dial(self._proxy, self._source)
 
-    def connect(self, stream: Stream, host: str) -> Task[None]:
-        self.asked["allow", "connect"] += 1
-        yield from stream.send(connect_head(host))
-        yield from _expect(stream, b"200")
+    def get_head(self, host: str, path: bytes | None = None) -> bytes:
+        """Unless it is given, no two requests have the same path."""
+        path = path or b"%b/%d?fields=all" % (self._small_path, next(_serial))
+        return self._head(b"GET", host, path, self._fields(host))
+
+    def put_head(self, host: str, size: int, stall: float = 0) -> bytes:
+        fields = b"%bContent-Length: %d\r\n" % (self._fields(host), size)
+        authority = host if self._is_in_tunnel else f"{host}:{HTTP_PORT}"
+        return self._head(b"PUT", authority, b"%b%g" % (UPLOAD_PATH, stall), fields)
+
+    def first_request(self, host: str) -> Task[None]:
+        needs_tunnel = self._is_in_tunnel or self._is_redirected
+        with self.dial() as stream:
+            yield from (self.open_tunnel if needs_tunnel else self.get)(stream, host)
+
+    def connect(self, stream: Stream, host: str, decision: str = "allow") -> Task[None]:
+        self._count(decision, self._tunnel_kind, host)
+        if not self._is_redirected:
+            yield from stream.send(connect_head(host, self._proxy_fields(host)))
+            yield from _expect(stream, b"200")
 
     def open_tunnel(self, stream: Stream, host: str) -> Task[None]:
         yield from self.connect(stream, host)
@@ -84,44 +99,77 @@ class Client:
         yield from tunnel.read(1)
         _check_nothing_follows(tunnel)
 
+    def prove_open(self, tunnel: Stream, host: str) -> Task[None]:
+        return self.relay(tunnel, 0, 1)
+
     def get(self, stream: Stream, host: str) -> Task[None]:
-        self.asked["allow", "http"] += 1
-        yield from stream.send(get_head(host))
-        yield from _expect_body(stream, SMALL_BODY)
+        self._count("allow", "http", host)
+        yield from stream.send_head(self.get_head(host))
+        yield from _expect_body(stream, self._small_body)
 
-    def begin_download(self, stream: Stream, host: str) -> Task[None]:
-        self.asked["allow", "http"] += 1
-        yield from stream.send(get_head(host, BULK_PATH))
-        yield from _expect(stream, b"200", BULK_SIZE)
+    def begin_download(self, stream: Stream, host: str, size: int = BULK_SIZE) -> Task[int | None]:
+        self._count("allow", "http", host)
+        path = BULK_PATH if size == BULK_SIZE else b"%b%d" % (SIZED_PATH, size)
+        yield from stream.send_head(self.get_head(host, path))
+        return (yield from _expect(stream, b"200"))
 
-    def download(self, stream: Stream, host: str) -> Task[None]:
-        yield from self.begin_download(stream, host)
-        yield from stream.skip(BULK_SIZE)
+    def download(
+        self, stream: Stream, host: str, size: int = BULK_SIZE, stall: float = 0
+    ) -> Task[None]:
+        """Nothing is read for `stall` seconds, so that every buffer on the way fills."""
+        length = yield from self.begin_download(stream, host, size)
+        if stall:
+            yield stall
+        if length is None:
+            length = yield from stream.skip_chunks()
+        else:
+            yield from stream.skip(length)
+        if length != size:
+            raise WrongAnswer(f"expected a body of {size} bytes, got {length}")
 
-    def upload(self, stream: Stream, host: str, size: int = BULK_SIZE) -> Task[None]:
-        self.asked["allow", "http"] += 1
-        yield from stream.send(put_head(host, size))
+    def upload(
+        self, stream: Stream, host: str, size: int = BULK_SIZE, stall: float = 0
+    ) -> Task[None]:
+        """The origin reads nothing for `stall` seconds."""
+        self._count("allow", "http", host)
+        yield from stream.send_head(self.put_head(host, size, stall))
         yield from stream.send_filler(size)
         yield from _expect_body(stream, b"%d" % size)
 
     def refused_get(self, stream: Stream, host: str) -> Task[None]:
-        self.asked["deny", "http"] += 1
-        yield from stream.send(get_head(host))
-        yield from _expect_refusal(stream)
+        self._count("deny", "http", host)
+        yield from stream.send_head(self.get_head(host))
+        yield from expect_refusal(stream)
 
     def refused_connect(self, stream: Stream, host: str) -> Task[None]:
-        self.asked["deny", "connect"] += 1
-        yield from stream.send(connect_head(host))
-        yield from _expect_refusal(stream)
+        self._count("deny", "connect", host)
+        yield from stream.send(connect_head(host, self._proxy_fields(host)))
+        yield from expect_refusal(stream)
 
     def is_allowed(self, host: str) -> Task[bool]:
         """For when the policy is changing, and either answer is right."""
         with self.dial() as stream:
-            yield from stream.send(get_head(host))
+            yield from stream.send(self.get_head(host))
             allowed = (yield from stream.peek(12)).endswith(b"200")
-            self.asked["allow" if allowed else "deny", "http"] += 1
-            yield from _expect_body(stream, SMALL_BODY) if allowed else _expect_refusal(stream)
+            self._count("allow" if allowed else "deny", "http", host)
+            yield from _expect_body(stream, SMALL_BODY) if allowed else expect_refusal(stream)
         return allowed
+
+    def _count(self, decision: str, kind: str, host: str) -> None:
+        self.asked[decision, kind] += 1
+
+    def _proxy_fields(self, host: str) -> bytes:
+        """More fields for each head that is addressed to the proxy."""
+        return b""
+
+    def _fields(self, host: str) -> bytes:
+        """More fields for each request."""
+        return self._proxy_fields(host)
+
+    def _head(self, method: bytes, authority: str, path: bytes, fields: bytes) -> bytes:
+        name = authority.encode()
+        target = path if self._is_in_tunnel else b"http://%b%b" % (name, path)
+        return _HEAD % (method, target, name, fields)
 
 
 def _expect(stream: Stream, status: bytes, size: int | None = None) -> Task[int | None]:
@@ -140,7 +188,7 @@ def _expect_body(stream: Stream, body: bytes) -> Task[None]:
     _check_nothing_follows(stream)
 
 
-def _expect_refusal(stream: Stream) -> Task[None]:
+def expect_refusal(stream: Stream) -> Task[None]:
     length = yield from _expect(stream, b"403")
     yield from stream.skip_to_end() if length is None else stream.skip(length)
     _check_nothing_follows(stream)

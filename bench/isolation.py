@@ -13,6 +13,8 @@ import os
 import resource
 import socket
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.errors import CannotRun
@@ -39,6 +41,18 @@ def isolate() -> None:
         raise CannotRun(f"Cannot make a private network. Allow user namespaces. {error}") from None
     limit = min(MAX_DESCRIPTORS, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+
+@contextmanager
+def in_network_of(pid: int) -> Iterator[None]:
+    """Make our sockets in the network of a child that has made one, set up as ours is."""
+    with Path("/proc/self/ns/net").open() as ours, Path(f"/proc/{pid}/ns/net").open() as theirs:
+        os.setns(theirs, os.CLONE_NEWNET)
+        try:
+            _set_up_network()
+            yield
+        finally:
+            os.setns(ours, os.CLONE_NEWNET)
 
 
 def _unshare() -> None:

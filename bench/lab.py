@@ -14,13 +14,13 @@ from pathlib import Path
 from time import monotonic
 
 from bench import loop, nginx
+from bench.certificates import Certificates
 from bench.client import Client
 from bench.hosts import Hosts
 from bench.isolation import isolate
-from bench.loop import Task
 from bench.origin import HTTP_PORT
-from bench.process import PATIENCE, Process
-from bench.proxies import ADDRESS, Proxy
+from bench.process import PATIENCE, Process, is_bound
+from bench.proxies import Proxy
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,23 @@ class Subject:
 @dataclass(frozen=True)
 class Lab:
     directory: Path
-    proxy_core: int
+    cores: list[int]
 
     @contextmanager
     def start(self, proxy: Proxy, hosts: Hosts) -> Iterator[Subject]:
-        command, client = proxy.command(hosts.entries), Client(ADDRESS)
+        command = proxy.command(hosts.entries)
+        cores = self.cores if proxy.uses_every_core else self.cores[-1:]
         proxy.log.unlink(missing_ok=True)
         began = monotonic()
-        with Process(proxy.name, command, self.proxy_core, self.directory / "proxy.out") as process:
-            process.wait_until_ready(lambda: _is_bound("tcp", ADDRESS[1]))
-            loop.run([_first_request(client, hosts.allowed[0])], PATIENCE)
-            yield Subject(proxy, process, client, hosts, monotonic() - began)
+        with (
+            Process(proxy.name, command, cores, self.directory / "proxy.out") as process,
+            proxy.reach(process, hosts) as address,
+        ):
+            seconds = monotonic() - began
+            client = proxy.client(address, hosts)  # making its tokens is no part of the start
+            began = monotonic()
+            loop.run([client.first_request(hosts.allowed[0])], PATIENCE)
+            yield Subject(proxy, process, client, hosts, seconds + monotonic() - began)
 
 
 @contextmanager
@@ -59,24 +65,16 @@ def open_lab() -> Iterator[Lab]:
     os.sched_setaffinity(0, {cores[0]})
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+        os.environ["XDG_STATE_HOME"] = str(directory / "state")
+        Certificates(directory).create()
 
         def start(name: str, command: list[str | Path]) -> Process:
-            return stack.enter_context(Process(name, command, cores[0], directory / f"{name}.out"))
+            return stack.enter_context(Process(name, command, cores[:1], directory / f"{name}.out"))
 
         web = start("nginx", nginx.command(directory))
         dns = start("dns", [sys.executable, "-m", "bench.dns"])
         origin = start("origin", [sys.executable, "-m", "bench.origin"])
-        web.wait_until_ready(lambda: _is_bound("tcp", nginx.PORT))
-        dns.wait_until_ready(lambda: _is_bound("udp", 53))
-        origin.wait_until_ready(lambda: _is_bound("tcp", HTTP_PORT))
-        yield Lab(directory, cores[-1])
-
-
-def _is_bound(protocol: str, port: int) -> bool:
-    """Asked of the kernel, since a trial connection would show in some proxies' logs."""
-    return f":{port:04X} 00000000:0000 " in Path("/proc/net", protocol).read_text()
-
-
-def _first_request(client: Client, host: str) -> Task[None]:
-    with client.dial() as stream:
-        yield from client.get(stream, host)
+        web.wait_until_ready(lambda: is_bound("tcp", nginx.PORT))
+        dns.wait_until_ready(lambda: is_bound("udp", 53))
+        origin.wait_until_ready(lambda: is_bound("tcp", HTTP_PORT))
+        yield Lab(directory, cores)

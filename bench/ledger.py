@@ -15,6 +15,9 @@ class _Record(msgspec.Struct, gc=False):
     decision: str = ""
     kind: str = ""
     client: str = ""
+    sandbox: str = ""
+    environment: str = ""
+    credentials: tuple[str, ...] | dict[str, object] = ()  # a policy's are a map
 
 
 class Ledger:
@@ -22,7 +25,7 @@ class Ledger:
         self.records = 0
         self.by_client: defaultdict[str, Tally] = defaultdict(Counter)
         self._last_number: Counter[str] = Counter()
-        self._unclosed: set[str] = set()
+        self._unclosed: dict[str, Tally] = {}
 
     def read(self, path: Path) -> None:
         """Each line is whole, ids have no gap, and a close follows an allow that had none."""
@@ -40,7 +43,9 @@ class Ledger:
             count, first = len(self._unclosed), min(self._unclosed)
             raise WrongAnswer(f"the log has no close for {count} allows, such as {first}")
         if (logged := self.by_client[client]) != asked:
-            raise WrongAnswer(f"the log has {dict(logged)}, but the load sent {dict(asked)}")
+            keys = [key for key in logged | asked if logged[key] != asked[key]][:10]
+            has, sent = ({key: tally[key] for key in keys} for tally in (logged, asked))
+            raise WrongAnswer(f"the log has {has}, but the load sent {sent}")
 
     def _enter(self, record: _Record) -> None:
         self.records += 1
@@ -49,10 +54,15 @@ class Ledger:
             self._last_number[prefix] += 1
             if number != str(expected := self._last_number[prefix]):
                 raise WrongAnswer(f"the log has {record.id} in place of {prefix}-{expected}")
-            self.by_client[record.client][record.decision, record.kind] += 1
-            if record.decision == "allow":
-                self._unclosed.add(record.id)
+            tally = self.by_client[record.client]
+            tally[record.decision, record.kind] += 1
+            if record.sandbox:
+                tally[record.sandbox, record.environment] += 1
+            if record.decision == "allow" and record.kind != "dns":  # a lookup opens nothing
+                self._unclosed[record.id] = tally
         elif record.event == "close":
             if record.id not in self._unclosed:
                 raise WrongAnswer(f"the log closes {record.id}, which is not open")
-            self._unclosed.remove(record.id)
+            tally = self._unclosed.pop(record.id)
+            for name in record.credentials:
+                tally["credential", name] += 1

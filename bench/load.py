@@ -7,6 +7,7 @@ script checks its answers.
 
 import itertools
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from time import monotonic
 
 from bench import loop
@@ -26,12 +27,17 @@ class Load:
     def __init__(self, subject: Subject, seconds: float, pause: float = 0) -> None:
         """A client waits for `pause` after each answer."""
         self.client = subject.client
-        self.latencies: list[float] = []
         self._keeps_alive = subject.proxy.keeps_alive
         self._allowed = itertools.cycle(subject.hosts.allowed)
         self._refused = itertools.cycle(subject.hosts.refused)
-        self._seconds, self._pause = seconds, pause
-        self._deadline = monotonic() + seconds
+        self._pause = pause
+        self._held: list[tuple[Stream, str]] = []
+        self.connections = ExitStack()
+        self.begin(seconds)
+
+    def begin(self, seconds: float) -> None:
+        self.latencies: list[float] = []
+        self._seconds, self._deadline = seconds, monotonic() + seconds
 
     def run(self, clients: Iterable[Task[None]]) -> None:
         loop.run(clients, self._seconds + PATIENCE)
@@ -93,10 +99,18 @@ class Load:
                         yield self._pause
 
     def in_one_tunnel(self, up: int, down: int) -> Task[None]:
-        with self.client.dial() as stream:
-            yield from self.client.open_tunnel(stream, next(self._allowed))
-            while (began := monotonic()) < self._deadline:
-                yield from self.client.relay(stream, up, down)
-                self.latencies.append(monotonic() - began)
-                if self._pause:
-                    yield self._pause
+        return self.held(lambda tunnel, _: self.client.relay(tunnel, up, down))
+
+    def held(self, exchange: Exchange) -> Task[None]:
+        """One tunnel. It waits in `connections` for the next `begin`, so no handshake is timed."""
+        if self._held:
+            stream, host = self._held.pop()
+        else:
+            stream, host = self.connections.enter_context(self.client.dial()), next(self._allowed)
+            yield from self.client.open_tunnel(stream, host)
+        while (began := monotonic()) < self._deadline:
+            yield from exchange(stream, host)
+            self.latencies.append(monotonic() - began)
+            if self._pause:
+                yield self._pause
+        self._held.append((stream, host))

@@ -8,6 +8,7 @@ import itertools
 import math
 import select
 import socket
+import ssl
 from collections.abc import Generator, Iterable
 from time import monotonic
 
@@ -66,5 +67,5 @@ def run(tasks: Iterable[Task[object]], limit: float) -> None:
         for task in tasks:
             loop.spawn(task)
         loop.run(limit)
-    except (ConnectionError, EOFError) as error:
+    except (ConnectionError, EOFError, ssl.SSLError) as error:
         raise WrongAnswer(f"a connection broke: {error}") from error

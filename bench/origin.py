@@ -6,7 +6,7 @@ proves that it came through whole. Then it takes orders, each to read so many by
 many. To a proxy that does not open TLS, those are as opaque as TLS records.
 
 An upload is counted and dropped, and the reply comes after its last byte. There is also a download,
-for when nginx has to stay free for small requests.
+for when nginx has to stay free for small requests, or the size is chosen.
 """
 
 import select
@@ -15,11 +15,10 @@ import struct
 
 from bench.background import give_way
 from bench.loop import Loop, Task
-from bench.nginx import BULK_SIZE
+from bench.nginx import BACK_PORT, BULK_SIZE, SIZED_PATH, TLS_PORT, UPLOAD_PATH
 from bench.stream import Stream
 
-TUNNEL_PORT = 443
-HTTP_PORT = 8080
+TUNNEL_PORT, HTTP_PORT = TLS_PORT, BACK_PORT
 ORDER = struct.Struct("!QQ")  # bytes up, bytes down
 
 _OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
@@ -37,13 +36,17 @@ def _tunnel(stream: Stream) -> Task[None]:
 def _http(stream: Stream) -> Task[None]:
     while True:
         head, length = yield from stream.read_head()
+        path = head.split(b" ", 2)[1]
         if length:
+            if stall := float(path.partition(UPLOAD_PATH)[2] or 0):
+                yield stall
             yield from stream.skip(length)
             count = b"%d" % length
             yield from stream.send(_OK % len(count) + count)
         else:
-            yield from stream.send(_OK % BULK_SIZE)
-            yield from stream.send_filler(BULK_SIZE)
+            size = int(path.partition(SIZED_PATH)[2] or BULK_SIZE)
+            yield from stream.send(_OK % size)
+            yield from stream.send_filler(size)
         if b"\r\nconnection: close" in head:
             return
 
@@ -57,8 +60,8 @@ def _serve(stream: Stream, port: int) -> Task[None]:
 
 
 def _accept(loop: Loop, port: int) -> Task[None]:
-    # Every address of the private network is a loopback one.
-    with socket.create_server(("", port), backlog=4096) as listener:
+    # Every address of the private network is a loopback one. nginx has port 443 at one of them.
+    with socket.create_server(("", port), backlog=4096, reuse_port=True) as listener:
         readable = listener, select.EPOLLIN
         while True:
             yield readable

@@ -1,4 +1,4 @@
-"""A server pinned to one core, and what it uses. Every figure covers its child processes too."""
+"""A server pinned to its cores, and what it uses. Every figure covers its child processes too."""
 
 import ctypes
 import os
@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,11 @@ def find_program(name: str) -> str:
     raise CannotRun(f"{name} is not installed.")
 
 
+def is_bound(protocol: str, port: int) -> bool:
+    """Asked of the kernel, since a trial connection would show in some proxies' logs."""
+    return f":{port:04X} 00000000:0000 " in Path("/proc/net", protocol).read_text()
+
+
 def comes_true(condition: Callable[[], object], seconds: float = PATIENCE) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
@@ -39,11 +45,13 @@ def comes_true(condition: Callable[[], object], seconds: float = PATIENCE) -> bo
 class Process:
     """Killed when its `with` block ends, or when we die."""
 
-    def __init__(self, name: str, command: Sequence[str | Path], core: int, output: Path) -> None:
+    def __init__(
+        self, name: str, command: Sequence[str | Path], cores: Sequence[int], output: Path
+    ) -> None:
         prctl = ctypes.CDLL(None).prctl
 
         def prepare() -> None:
-            os.sched_setaffinity(0, {core})
+            os.sched_setaffinity(0, cores)
             prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
         self.name = name
@@ -59,6 +67,7 @@ class Process:
                 process_group=0,  # a session of its own would be scheduled as a group of its own
                 preexec_fn=prepare,
             )
+        self.pid = self._popen.pid
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +94,9 @@ class Process:
     def stop(self) -> None:
         """Ask it to end, and insist that it ends well."""
         self._popen.terminate()
+        self.wait()
+
+    def wait(self) -> None:
         if not comes_true(lambda: self._popen.poll() is not None):
             raise WrongAnswer(f"{self.name} did not stop")
         if status := self._popen.returncode:
@@ -100,18 +112,31 @@ class Process:
 
     def resident_bytes(self) -> int:
         """From the page tables: the counters behind `VmRSS` are approximate."""
-        texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self._pids())
-        return sum(int(text.partition("\nRss:")[2].split()[0]) * 1024 for text in texts)
+        return self._bytes("smaps_rollup", "Rss")
+
+    def forget_peak(self) -> None:
+        for pid in self._pids():
+            Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+    def peak_bytes(self) -> int:
+        return self._bytes("status", "VmHWM")
 
     def descriptors(self) -> int:
         return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in self._pids())
 
+    def _bytes(self, file: str, field: str) -> int:
+        texts = (Path(f"/proc/{pid}/{file}").read_text() for pid in self._pids())
+        return sum(int(text.partition(f"\n{field}:")[2].split()[0]) * 1024 for text in texts)
+
     def _pids(self) -> list[int]:
         if self._popen.poll() is not None:
             raise WrongAnswer(f"{self.name} died with status {self._popen.returncode}")
-        found = []
+        children = defaultdict(list)
         for entry in Path("/proc").iterdir():
             with suppress(ValueError, OSError):
-                if os.getpgid(int(entry.name)) == self._popen.pid:
-                    found.append(int(entry.name))
+                parent = (entry / "stat").read_bytes().rpartition(b")")[2].split()[1]
+                children[int(parent)].append(int(entry.name))
+        found = [self.pid]
+        for pid in found:
+            found += children[pid]
         return found

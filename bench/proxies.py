@@ -6,15 +6,17 @@ name or the address that a name leads to, and each writes less to its log than w
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from bench.client import Tally
+from bench.client import Client, Tally
 from bench.errors import WrongAnswer
+from bench.hosts import Hosts
 from bench.isolation import MEMORY_DIRECTORY, RESOLVER
 from bench.ledger import Ledger
-from bench.process import Process, comes_true, find_program
+from bench.process import Process, comes_true, find_program, is_bound
 
 HOST, PORT = ADDRESS = "127.0.0.1", 3128
 
@@ -23,13 +25,29 @@ class Proxy(ABC):
     name: ClassVar[str]
     program: ClassVar[str]
     keeps_alive: ClassVar[bool] = True
+    uses_every_core: ClassVar[bool] = False
+    repeats: ClassVar[bool] = True  # one that is slow to start takes just one round
+    hosts: ClassVar[Hosts | None] = None  # in place of the suite's
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self.log = directory / f"{self.name}.log"
+        self.log = directory / "proxy.log"
+
+    @classmethod
+    def find(cls) -> str:
+        return find_program(cls.program)
 
     def command(self, entries: Iterable[str]) -> list[str | Path]:
-        return [find_program(self.program), *self._set_up(entries)]
+        return [self.find(), *self._set_up(entries)]
+
+    @contextmanager
+    def reach(self, process: Process, hosts: Hosts) -> Iterator[tuple[str, int]]:
+        """Wait until it listens, and give the address."""
+        process.wait_until_ready(lambda: is_bound("tcp", PORT))
+        yield ADDRESS
+
+    def client(self, address: tuple[str, int], hosts: Hosts) -> Client:
+        return Client(address)
 
     def finish(self, process: Process, asked: Tally) -> None:
         """Check that the log was really on."""
@@ -49,14 +67,28 @@ class Proxy(ABC):
         return draft.replace(path)
 
 
+def environment(name: str, entries: Iterable[str]) -> str:
+    head = f"name: {name}\nconfig:\n  type: cloud\n  networking:\n    type: limited\n"
+    return f"{head}    allowed_hosts:\n" + "".join(f"      - {json.dumps(x)}\n" for x in entries)
+
+
+def as_flags(options: dict[str, object]) -> list[str]:
+    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
+    return [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]
+
+
+def as_mitmproxy_settings(options: dict[str, object]) -> list[str]:
+    common = {"listen_host": HOST, "listen_port": PORT, "termlog_verbosity": "warn"}
+    texts = {k: "true" if v is True else v for k, v in (common | options).items()}
+    return [x for name, text in texts.items() for x in ("--set", f"{name}={text}")]
+
+
 class Egressgate(Proxy):
     name = "egressgate"
     program = "egressgate"
 
     def write_policy(self, entries: Iterable[str]) -> Path:
-        lines = [f"      - {json.dumps(entry)}\n" for entry in entries]
-        head = "name: bench\nconfig:\n  type: cloud\n  networking:\n    type: limited\n"
-        return self._write("environment.yaml", [f"{head}    allowed_hosts:\n{''.join(lines)}"])
+        return self._write("environment.yaml", [environment("bench", entries)])
 
     def finish(self, process: Process, asked: Tally, ledger: Ledger | None = None) -> None:
         """Check for exactly one record of each request. `ledger` holds rotated files."""
@@ -77,7 +109,7 @@ class Egressgate(Proxy):
 
     def _set_up(self, entries: Iterable[str]) -> list[str | Path]:
         options = self._options(entries) | {"listen": f"{HOST}:{PORT}"}
-        return ["serve", *(f"--{k.replace('_', '-')}={v}" for k, v in options.items())]
+        return ["serve", *as_flags(options)]
 
 
 class Mitmdump(Egressgate):
@@ -87,14 +119,10 @@ class Mitmdump(Egressgate):
     program = "mitmdump"
 
     def _set_up(self, entries: Iterable[str]) -> list[str | Path]:
-        options = {f"egress_{k}": v for k, v in self._options(entries).items()} | {
-            "listen_host": HOST,
-            "listen_port": PORT,
-            "confdir": self.directory / "mitmproxy",
-            "termlog_verbosity": "warn",
-        }
+        options = {f"egress_{k}": v for k, v in self._options(entries).items()}
+        options["confdir"] = self.directory / "mitmproxy"
         script = Path(__file__).parents[1] / "addons/egress.py"
-        return ["-s", script, *(x for k, v in options.items() for x in ("--set", f"{k}={v}"))]
+        return ["-s", script, *as_mitmproxy_settings(options)]
 
 
 class Squid(Proxy):
@@ -106,11 +134,14 @@ class Squid(Proxy):
     name = "squid"
     program = "squid"
 
+    def _listening(self) -> str:
+        return f"http_port {HOST}:{PORT}"
+
     def _set_up(self, entries: Iterable[str]) -> list[str | Path]:
         allowed = self._write("squid.allowed", (entry.removeprefix("*") for entry in entries))
         page = self._write("squid.errors/ERR_ACCESS_DENIED", ["Host not in allowlist: %H."])
         config = f"""
-            http_port {HOST}:{PORT}
+            {self._listening()}
             acl allowed dstdomain -n "{allowed}"
             http_access allow allowed
             http_access deny all
@@ -162,6 +193,3 @@ class Tinyproxy(Proxy):
             FilterDefaultDeny Yes
         """
         return ["-d", "-c", self._write("tinyproxy.conf", config.splitlines())]
-
-
-PROXIES: dict[str, type[Proxy]] = {x.name: x for x in (Egressgate, Squid, Tinyproxy, Mitmdump)}

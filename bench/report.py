@@ -1,17 +1,17 @@
 """Medians over the rounds, as a Markdown table and as JSON. A ratio is that of two medians."""
 
 import statistics
+from collections.abc import Container
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from bench.proxies import Egressgate, Squid
-from bench.works import WORKS, Sample, Target, Work
+from bench.works import Sample, Target, Work
 
-type Results = dict[str, dict[str, list[Sample]]]  # by work, then by proxy
+type Results = dict[Work, dict[str, list[Sample]]]  # by work, then by proxy
 
 _COLUMNS = (
     *("Work", "Proxy", "Median", "Range", "Per wall-s", "Busy"),
-    *("p50 ms", "p99 ms", "To Squid", "Target"),
+    *("p50 ms", "p99 ms", "Ratio", "Target"),
 )
 
 
@@ -21,20 +21,30 @@ class Row:
     proxy: str
     samples: list[Sample]
     median: Sample
+    baseline: str | None
     ratio: float | None
-    met: bool | None
+    target: Target | None
+
+    @property
+    def met(self) -> bool | None:
+        if not (target := self.target):
+            return None
+        if (figure := self.ratio if target.is_ratio else self.median.value) is None:
+            return None
+        return figure <= target.bound if target.is_ceiling else figure >= target.bound
 
 
-def summarise(results: Results) -> list[Row]:
+def summarise(results: Results, baselines: Container[str], judged: Container[str]) -> list[Row]:
+    """A work's ratios are to whichever of the baselines did it."""
     rows = []
-    for name, by_proxy in results.items():
-        work = WORKS[name]
+    for work, by_proxy in results.items():
         medians = {proxy: _median(samples) for proxy, samples in by_proxy.items()}
-        squid = medians[Squid.name].value if Squid.name in medians else 0
+        baseline = next((proxy for proxy in medians if proxy in baselines), None)
+        base = medians[baseline].value if baseline else 0
         for proxy, median in medians.items():
-            ratio = median.value / squid if squid > 0 else None
-            met = _meets(work.target, median.value, ratio) if proxy == Egressgate.name else None
-            rows.append(Row(work, proxy, by_proxy[proxy], median, ratio, met))
+            ratio = median.value / base if base > 0 else None
+            target = work.target if proxy in judged else None
+            rows.append(Row(work, proxy, by_proxy[proxy], median, baseline, ratio, target))
     return rows
 
 
@@ -46,7 +56,7 @@ def as_json(rows: list[Row]) -> list[dict[str, Any]]:
             "unit": row.work.unit,
             "median": asdict(row.median),
             "ratio": row.ratio,
-            "target": asdict(row.work.target),
+            "target": row.work.target and asdict(row.work.target),
             "met": row.met,
             "samples": list(map(asdict, row.samples)),
         }
@@ -73,12 +83,6 @@ def _median(samples: list[Sample]) -> Sample:
     return Sample(*medians)
 
 
-def _meets(target: Target, value: float, ratio: float | None) -> bool | None:
-    if (figure := ratio if target.is_ratio else value) is None:
-        return None
-    return figure <= target.bound if target.is_ceiling else figure >= target.bound
-
-
 def _cells(row: Row) -> tuple[str, ...]:
     median, values = row.median, [sample.value for sample in row.samples]
     direct = median.direct_p99_ms
@@ -91,14 +95,15 @@ def _cells(row: Row) -> tuple[str, ...]:
         "" if median.busy is None else f"{median.busy:.0%}",
         number(median.p50_ms),
         number(median.p99_ms) + ("" if direct is None else f" ({number(direct)} direct)"),
-        "" if row.ratio is None else f"{row.ratio:.2f}x",
-        _verdict(row) if row.proxy == Egressgate.name else "",
+        "" if row.ratio is None else f"{row.ratio:.2f}x {row.baseline}",
+        _verdict(row),
     )
 
 
 def _verdict(row: Row) -> str:
-    target = row.work.target
+    if not (target := row.target):
+        return ""
     side = "at most" if target.is_ceiling else "at least"
     unit = "x" if target.is_ratio else f" {row.work.unit}"
     outcome = {True: ": met", False: ": MISSED", None: ""}[row.met]
-    return f"{side} {target.bound:g}{unit}{outcome}"
+    return f"{side} {target.bound:.3g}{unit}{outcome}"

@@ -10,7 +10,7 @@ from bench.loop import Task
 
 STEP = 256 * 1024  # bulk moves this much at a time, so that other tasks get their turn
 
-_FILLER = memoryview(b"x" * STEP)
+FILLER = memoryview(b"x" * STEP)
 _NOWHERE = bytearray(STEP)
 _CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _DISCARD, _NON_BLOCKING = int(socket.MSG_TRUNC), socket.SOCK_STREAM | socket.SOCK_NONBLOCK
@@ -54,11 +54,14 @@ class Stream:
                 pass
             yield self._writable
 
+    def send_head(self, head: bytes) -> Task[None]:
+        return self.send(head)
+
     def send_filler(self, size: int) -> Task[None]:
         self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while size:
             yield self._writable
-            size -= self.sock.send(_FILLER[:size])
+            size -= self.sock.send(FILLER[:size])
 
     def peek(self, size: int) -> Task[bytes]:
         while len(self._buffer) < size:
@@ -73,10 +76,7 @@ class Stream:
 
     def read_head(self) -> Task[tuple[bytes, int | None]]:
         """An HTTP head in lower case, and its Content-Length."""
-        while (end := self._buffer.find(b"\r\n\r\n")) < 0:
-            yield self._readable
-            self._receive()
-        head, self._buffer = self._buffer[:end].lower(), self._buffer[end + 4 :]
+        head = (yield from self._read_until(b"\r\n\r\n")).lower()
         length = _CONTENT_LENGTH.search(head)
         return head, int(length[1]) if length else None
 
@@ -89,6 +89,16 @@ class Stream:
                 raise EOFError(f"it ended {size} bytes early")
             size -= count
 
+    def skip_chunks(self) -> Task[int]:
+        """A chunked body with no trailer. Gives its length."""
+        total = 0
+        while True:
+            size = int((yield from self._read_until(b"\r\n")), 16)
+            yield from self.skip(size + 2)
+            if not size:
+                return total
+            total += size
+
     def skip_to_end(self) -> Task[None]:
         try:
             yield from self.skip(1 << 62)
@@ -98,6 +108,13 @@ class Stream:
     @property
     def unread(self) -> int:
         return len(self._buffer)
+
+    def _read_until(self, mark: bytes) -> Task[bytes]:
+        while (end := self._buffer.find(mark)) < 0:
+            yield self._readable
+            self._receive()
+        data, self._buffer = self._buffer[:end], self._buffer[end + len(mark) :]
+        return data
 
     def _receive(self) -> None:
         if not (data := self.sock.recv(16384)):

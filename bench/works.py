@@ -19,10 +19,12 @@ from itertools import cycle, islice
 from bench import loop, nginx
 from bench.background import in_background
 from bench.client import Client
-from bench.lab import Subject
+from bench.hosts import Hosts
+from bench.lab import Lab, Subject
 from bench.load import Load
 from bench.loop import Task
 from bench.process import PATIENCE, comes_true
+from bench.proxies import Proxy
 
 CLIENTS = 32
 BULK_CLIENTS = 4
@@ -34,7 +36,8 @@ PROBE_PAUSE = 0.001
 @dataclass(frozen=True)
 class Effort:
     seconds: float
-    idle_tunnels: int
+    idle_tunnels: int = 0
+    transfer_mib: int = 0
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,14 @@ class Sample:
 class Target:
     bound: float
     is_ceiling: bool = False
-    is_ratio: bool = True  # to Squid; otherwise the bound is in the unit of the work
+    is_ratio: bool = True  # to the baseline; otherwise the bound is in the unit of the work
+
+
+@dataclass(frozen=True)
+class Unstarted:
+    """A measure that runs the program itself."""
+
+    measure: Callable[[Lab, Proxy, Hosts], Sample]
 
 
 @dataclass(frozen=True)
@@ -61,30 +71,29 @@ class Work:
     name: str
     title: str
     unit: str
-    target: Target
-    measure: Callable[[Subject, Effort], Sample]
+    target: Target | None
+    measure: Callable[[Subject, Effort], Sample] | Unstarted
     repeats: bool = True  # what is slow to measure and does not vary takes just one round
+    among: tuple[type[Proxy], ...] = ()  # only these do it
+    hosts: Hosts | None = None  # in place of the suite's
 
 
 type Traffic = Callable[[Load], Task[None]]
 
 
-def _rate(
+def rate(
     traffic: Traffic, subject: Subject, effort: Effort, clients: int = CLIENTS, worth: float = 1
 ) -> Sample:
     """`worth` is what one exchange counts for."""
-
-    def run(seconds: float) -> list[float]:
-        load = Load(subject, seconds)
-        load.run(traffic(load) for _ in range(clients))
-        return load.latencies
-
     _visit_every_host(subject)
-    run(min(WARM_UP_SECONDS, effort.seconds))
-    cpu_before, began = _settled_cpu(subject), time.monotonic()
-    latencies = run(effort.seconds)
-    wall = time.monotonic() - began
-    cpu, done = _settled_cpu(subject) - cpu_before, len(latencies) * worth
+    load = Load(subject, min(WARM_UP_SECONDS, effort.seconds))
+    with load.connections:
+        load.run(traffic(load) for _ in range(clients))
+        cpu_before, began = _settled_cpu(subject), time.monotonic()
+        load.begin(effort.seconds)
+        load.run(traffic(load) for _ in range(clients))
+        wall, latencies = time.monotonic() - began, load.latencies
+        cpu, done = _settled_cpu(subject) - cpu_before, len(latencies) * worth
     return Sample(done / cpu, done / wall, cpu / wall, *_percentiles_ms(latencies))
 
 
@@ -97,11 +106,16 @@ def _added_latency(subject: Subject, effort: Effort) -> Sample:
     """
 
     def probe(seconds: float, *others: Traffic) -> tuple[float, float, float]:
-        small, direct = (Load(x, seconds, PROBE_PAUSE) for x in (subject, no_proxy))
-        bulk = Load(subject, seconds)
-        with in_background(lambda: bulk.run(traffic(bulk) for traffic in others), subject.client):
-            small.run([small.requests(), direct.requests()])
-        return *_percentiles_ms(small.latencies), _percentiles_ms(direct.latencies)[1]
+        light, direct = (Load(x, seconds, PROBE_PAUSE) for x in (subject, no_proxy))
+        heavy = Load(subject, seconds)
+
+        def transfer() -> None:
+            with heavy.connections:
+                heavy.run(traffic(heavy) for traffic in others)
+
+        with in_background(transfer, subject.client):
+            light.run([light.requests(), direct.requests()])
+        return *_percentiles_ms(light.latencies), _percentiles_ms(direct.latencies)[1]
 
     no_proxy = replace(subject, client=Client(("127.0.0.1", nginx.PORT)))
     transfers = Load.tunnel_down, Load.tunnel_up, Load.http_down_without_nginx, Load.http_up
@@ -111,11 +125,11 @@ def _added_latency(subject: Subject, effort: Effort) -> Sample:
     return Sample(p99 - alone, p50_ms=p50, p99_ms=p99, direct_p99_ms=direct_p99)
 
 
-def _idle_memory(subject: Subject, effort: Effort) -> Sample:
-    """Growth in resident memory for each tunnel that has carried a hello and its answer.
+def idle_memory(subject: Subject, effort: Effort) -> Sample:
+    """Growth in resident memory for each tunnel that has carried one exchange.
 
     The kernel's memory for sockets, pipes and threads is not counted. Afterwards each tunnel has to
-    carry another byte, to show that it was still open.
+    carry another, to show that it was still open.
     """
     client, process = subject.client, subject.process
     _visit_every_host(subject)
@@ -124,12 +138,12 @@ def _idle_memory(subject: Subject, effort: Effort) -> Sample:
         tunnels = []
 
         def open_one(host: str) -> Task[None]:
-            tunnels.append(stream := stack.enter_context(client.dial()))
+            tunnels.append((stream := stack.enter_context(client.dial()), host))
             yield from client.open_tunnel(stream, host)
 
         _share_out(map(open_one, islice(cycle(subject.hosts.allowed), effort.idle_tunnels)))
         grown = process.resident_bytes() - before
-        _share_out(client.relay(tunnel, 0, 1) for tunnel in tunnels)
+        _share_out(client.prove_open(tunnel, host) for tunnel, host in tunnels)
     # While it closes thousands of connections, mitmproxy can miss the signal to stop.
     # Once it has closed them and answers again, it has caught up.
     comes_true(lambda: process.descriptors() <= descriptors + CLIENTS)
@@ -137,7 +151,7 @@ def _idle_memory(subject: Subject, effort: Effort) -> Sample:
     return Sample(grown / effort.idle_tunnels / 1024)
 
 
-def _start(subject: Subject, _: Effort) -> Sample:
+def start(subject: Subject, _: Effort) -> Sample:
     """From starting the program to the end of the reply to an allowed request."""
     return Sample(subject.seconds_to_first_answer)
 
@@ -170,36 +184,36 @@ def _percentiles_ms(seconds: list[float]) -> tuple[float, float]:
     return p50, p99
 
 
-def _small(name: str, title: str, traffic: Traffic, ratio: float = 2) -> Work:
-    return Work(name, title, "per CPU-s", Target(ratio), partial(_rate, traffic))
+def small(name: str, title: str, traffic: Traffic, ratio: float | None = 2) -> Work:
+    return Work(name, title, "per CPU-s", Target(ratio) if ratio else None, partial(rate, traffic))
 
 
-def _bulk(name: str, title: str, traffic: Traffic) -> Work:
-    measure = partial(_rate, traffic, clients=BULK_CLIENTS, worth=nginx.BULK_SIZE / 2**20)
-    return Work(name, title, "MiB per CPU-s", Target(2), measure)
+def bulk(name: str, title: str, traffic: Traffic, ratio: float | None = 2) -> Work:
+    measure = partial(rate, traffic, clients=BULK_CLIENTS, worth=nginx.BULK_SIZE / 2**20)
+    return Work(name, title, "MiB per CPU-s", Target(ratio) if ratio else None, measure)
 
 
 WORKS = {
     work.name: work
     for work in (
-        _small("tunnels", "new tunnels", Load.tunnels, 1.2),
-        _small("refused-connects", "refused CONNECTs, new connections", Load.refused_connects),
-        _small("refused-requests", "refused requests, kept alive", Load.refused_requests),
-        _small("requests", "1 KiB requests, kept alive", Load.requests),
-        _bulk("tunnel-down", "tunnel bytes, down", Load.tunnel_down),
-        _bulk("tunnel-up", "tunnel bytes, up", Load.tunnel_up),
-        _bulk("http-down", "plain HTTP bytes, down", Load.http_down),
-        _bulk("http-up", "plain HTTP bytes, up", Load.http_up),
+        small("tunnels", "new tunnels", Load.tunnels, 1.2),
+        small("refused-connects", "refused CONNECTs, new connections", Load.refused_connects),
+        small("refused-requests", "refused requests, kept alive", Load.refused_requests),
+        small("requests", "1 KiB requests, kept alive", Load.requests),
+        bulk("tunnel-down", "tunnel bytes, down", Load.tunnel_down),
+        bulk("tunnel-up", "tunnel bytes, up", Load.tunnel_up),
+        bulk("http-down", "plain HTTP bytes, down", Load.http_down),
+        bulk("http-up", "plain HTTP bytes, up", Load.http_up),
         Work("latency", "p99 added by four transfers", "ms", Target(1, True), _added_latency),
         Work(
             "idle",
             "memory for each idle tunnel",
             "KiB",
             Target(0.5, True),
-            _idle_memory,
+            idle_memory,
             repeats=False,
         ),
-        Work("start", "start to first answer", "s", Target(1.5, True, is_ratio=False), _start),
+        Work("start", "start to first answer", "s", Target(1.5, True, is_ratio=False), start),
     )
 }
 GROUPS = {

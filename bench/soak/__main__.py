@@ -7,6 +7,9 @@ descriptors than after its first answer; and its median resident memory in the l
 run is no more than in the second, within a margin. The first quarter is the warm-up. Bounded caches
 fill during it, so a soak of less than three minutes needs a wider margin.
 
+With --opened the proxy also opens TLS and holds a vault, and more clients work inside that TLS, in
+HTTP/1.1 and HTTP/2. Each of their requests has its secret swapped in, and each reply is scrubbed.
+
 Exit status: 0 passed, 1 failed, 2 could not run.
 """
 
@@ -14,14 +17,17 @@ import argparse
 import statistics
 import sys
 import time
+from dataclasses import replace
 
 from bench import loop
 from bench.arguments import amount
 from bench.errors import WrongAnswer, exit_status
-from bench.hosts import Hosts
+from bench.hosts import OPENED, Hosts
 from bench.lab import open_lab
+from bench.opened.proxies import Vault
 from bench.process import PATIENCE, comes_true
 from bench.proxies import Egressgate
+from bench.soak.opened import OpenedTraffic
 from bench.soak.traffic import ABORTING_ADDRESS, Traffic
 from bench.soak.upkeep import Upkeep
 
@@ -34,6 +40,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--minutes", type=amount, default=10, metavar="M", help="default: 10")
     add("--margin", type=amount, default=2, metavar="MIB", help="for memory growth (default: 2)")
+    add("--opened", action="store_true", help="add opened TLS, a vault and HTTP/2")
     return parser.parse_args()
 
 
@@ -51,15 +58,17 @@ def _memory_growth_mib(resident: list[int]) -> float:
 def main() -> None:
     arguments = _parse()
     seconds = arguments.minutes * 60
-    with (
-        open_lab() as lab,
-        lab.start(proxy := Egressgate(lab.directory), Hosts.generate(1000, 100)) as subject,
-    ):
+    hosts = Hosts.generate(1000, 100)
+    hosts = replace(hosts, entries=hosts.entries + OPENED.entries)
+    proxy_type = Vault if arguments.opened else Egressgate
+    with open_lab() as lab, lab.start(proxy := proxy_type(lab.directory), hosts) as subject:
         process, asked = subject.process, subject.client.asked
         time.sleep(SETTLE_SECONDS)
         at_start = process.descriptors()
-        traffic, upkeep = Traffic(subject, seconds), Upkeep(subject, proxy, seconds)
+        traffic = (OpenedTraffic if arguments.opened else Traffic)(subject, seconds)
+        upkeep = Upkeep(subject, proxy, seconds)
         loop.run([*traffic.clients(), *upkeep.tasks()], seconds + PATIENCE)
+        traffic.close()
         comes_true(lambda: process.descriptors() <= at_start, CLOSE_SECONDS)
         at_end = process.descriptors()
 

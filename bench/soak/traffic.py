@@ -5,10 +5,10 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 
-from bench.client import Client, Tally, connect_head, get_head, hello, put_head
+from bench.client import Client, Tally, connect_head, hello
 from bench.errors import WrongAnswer
 from bench.lab import Subject
-from bench.load import Load
+from bench.load import Exchange, Load
 from bench.loop import Task
 from bench.nginx import BULK_SIZE
 from bench.origin import ORDER
@@ -20,8 +20,8 @@ from bench.stream import Stream
 ABORTING_ADDRESS = "127.0.0.2"
 
 _CLIENTS_OF_EACH_KIND = 4
-_QUICK_PAUSE, _BULK_PAUSE = 0.005, 0.1
-_UPLOAD_SIZE = 1 << 20
+QUICK_PAUSE, BULK_PAUSE = 0.005, 0.1
+UPLOAD_SIZE = 1 << 20
 _SIP, _SIPS, _SIP_PAUSE = 16384, 20, 0.05
 
 
@@ -30,9 +30,10 @@ class Traffic:
         self._client = subject.client
         self._hosts = subject.hosts.allowed
         self._aborter = Client(ADDRESS, ABORTING_ADDRESS)
-        self._quick = Load(subject, seconds, _QUICK_PAUSE)
-        self._bulk = Load(subject, seconds, _BULK_PAUSE)
+        self._quick = Load(subject, seconds, QUICK_PAUSE)
+        self._bulk = Load(subject, seconds, BULK_PAUSE)
         self._random = random.Random(0)
+        self._allows_for_each_abort = 1
         self._serial = itertools.count()
         self.done: Counter[str] = Counter()
 
@@ -43,16 +44,20 @@ class Traffic:
             yield from (quick.requests(), quick.refused_requests())
             yield quick.reconnecting(self._client.get)
             yield quick.reconnecting(self._ask_for_a_new_name, refused=True)
-            yield self._abort()
+            yield self._abort(self._aborter, self._begin, self._hosts)
         yield bulk.kept_alive(self._upload)
-        yield bulk.in_one_tunnel(_UPLOAD_SIZE, _UPLOAD_SIZE)
+        yield bulk.in_one_tunnel(UPLOAD_SIZE, UPLOAD_SIZE)
         yield bulk.reconnecting(self._read_reply_slowly)
         yield bulk.reconnecting(self._read_tunnel_slowly)
 
+    def close(self) -> None:
+        self._bulk.connections.close()
+
     def check_aborted(self, logged: Tally) -> None:
-        """Each one that was answered has its record, and no connection has two allows."""
+        """Each one that was answered has its record, and no connection has too many allows."""
         allows = sum(count for (decision, _), count in logged.items() if decision == "allow")
-        if self._aborter.asked - logged or allows > self.done["aborted connections"]:
+        most = self.done["aborted connections"] * self._allows_for_each_abort
+        if self._aborter.asked - logged or allows > most:
             raise WrongAnswer(
                 f"the log has {dict(logged)} for {self.done['aborted connections']} aborted "
                 f"connections, of which {dict(self._aborter.asked)} were answered"
@@ -63,7 +68,7 @@ class Traffic:
         return self._client.refused_get(stream, f"n{next(self._serial)}.{host}")
 
     def _upload(self, stream: Stream, host: str) -> Task[None]:
-        yield from self._client.upload(stream, host, _UPLOAD_SIZE)
+        yield from self._client.upload(stream, host, UPLOAD_SIZE)
         self.done["uploads"] += 1
 
     def _read_reply_slowly(self, stream: Stream, host: str) -> Task[None]:
@@ -83,24 +88,25 @@ class Traffic:
         yield from stream.skip(BULK_SIZE - _SIPS * _SIP)
         self.done["slow reads"] += 1
 
-    def _abort(self) -> Task[None]:
+    def _abort(self, client: Client, begin: Exchange, hosts: tuple[str, ...]) -> Task[None]:
         """Leave at a random stage, at once or after a moment, by a close or a reset."""
         choose = self._random.choice
         while self._quick.goes_on:
-            with self._aborter.dial() as stream:
-                yield from self._begin(stream, choose(self._hosts))
+            with client.dial() as stream:
+                yield from begin(stream, choose(hosts))
                 if choose((True, False)):
-                    yield _QUICK_PAUSE
+                    yield QUICK_PAUSE
                 if choose((True, False)):
                     stream.reset()
             self.done["aborted connections"] += 1
-            yield 4 * _QUICK_PAUSE
+            yield 4 * QUICK_PAUSE
 
     def _begin(self, stream: Stream, host: str) -> Task[None]:
         choose = self._random.choice
         match choose(("no answer yet", "no hello yet", "in a tunnel", "in a download")):
             case "no answer yet":
-                whole = choose((connect_head(host), get_head(host), put_head(host, 9) + b"part"))
+                get, put = self._aborter.get_head(host), self._aborter.put_head(host, 9)
+                whole = choose((connect_head(host), get, put + b"part"))
                 yield from stream.send(choose((b"", whole[:30], whole)))
             case "no hello yet":
                 yield from self._aborter.connect(stream, host)

@@ -1,4 +1,4 @@
-"""The benchmark and the soak run. Nothing here asserts a speed."""
+"""The benchmarks and the soak run. Nothing here asserts a speed."""
 
 import json
 import subprocess
@@ -41,6 +41,24 @@ def test_a_tiny_benchmark_compares_us_with_squid(tmp_path):
 
 def test_a_short_soak_loses_and_leaks_nothing():
     require("nginx")
-    figures = run("bench.soak --minutes 0.04 --margin 1000")  # too short for memory to settle
+    figures = run("bench.soak --opened --minutes 0.04 --margin 1000")  # memory cannot settle
     for done in "policy reloads", "log rotations", "slow reads", "aborted connections", "none lost":
         assert done in figures
+    for done in "credential BENCH_KEY", "HTTP/1.1 transfers", "HTTP/2 transfers":
+        assert done in figures
+
+
+@pytest.mark.parametrize(
+    ("command", "cells"),
+    [
+        ("opened requests --proxy vault --proxy mitmproxy", ["| vault ", "x mitmproxy"]),
+        ("opened h2-transfer --transfer 2", ["HTTP/2", "at most 20 MiB"]),
+        ("run start tunnels --proxy run", ["at most 1.5 s", "at least 0.8x"]),
+        ("run requests --proxy transparent", ["| transparent ", "at least 0.8x"]),
+        ("fleet requests change --proxy tokens", ["at least 0.9x", "one change"]),
+    ],
+)
+def test_each_suite_prints_its_table(command, cells):
+    require("nginx")
+    table = run(f"bench.{command} --rounds 1 --seconds 0.05")
+    assert [cell for cell in cells if cell not in table] == []

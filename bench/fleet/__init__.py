@@ -1,0 +1,1 @@
+"""Tokens, metrics, workers and many environments, beside a plain `egressgate serve`."""

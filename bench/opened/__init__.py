@@ -1,0 +1,1 @@
+"""Opened TLS, beside stock mitmproxy and Squid with ssl-bump."""

@@ -1,0 +1,1 @@
+"""`egressgate run`, beside `egressgate serve`."""
