@@ -10,8 +10,8 @@ from websockets.sync.server import serve
 
 from tests.support.decision_log import has
 from tests.support.marks import serve_only
-from tests.support.messages import Reply, request, response
-from tests.support.origins import HELLO
+from tests.support.messages import Reply, Request, request, response
+from tests.support.origins import HELLO, TcpOrigin
 from tests.support.policies import API, BLOCKED
 from tests.support.waiting import PATIENCE
 
@@ -89,3 +89,17 @@ def test_a_real_websocket(proxy, ca):
         with pytest.raises(InvalidStatus, match="403"), connect(f"wss://{BLOCKED}:{port}/", **how):
             pass
     has(proxy.log.close_of(kind="http"), status=101, error=None)
+
+
+@serve_only
+def test_an_origin_that_drops_the_connects_connection_at_the_hello_is_dialled_again(proxy, ca):
+    def drop_the_first(stream):
+        if len(origin.connections) == 1:
+            stream.read_some()
+        else:
+            stream.start_tls(ca.server_context(API), server_side=True)
+            Request(stream).stream.send(response(HELLO))
+
+    with TcpOrigin(drop_the_first) as origin:
+        assert proxy.get(f"https://{origin.authority()}/").body == HELLO
+        assert origin.dialled() == 2

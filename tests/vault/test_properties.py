@@ -58,9 +58,16 @@ def test_replacing(pairs, data, cuts):
     assert run(Replacer(pairs), cut_up(data, cuts)) == replaced(pairs, data)
 
 
+@given(st.lists(texts(22, 26), min_size=1, max_size=3), st.data())
+def test_replacing_long_texts(long, data):
+    pairs = dict.fromkeys(long, b"!")
+    body = b"".join(data.draw(st.lists(st.sampled_from(long) | texts(0, 3), max_size=5)))
+    assert run(Replacer(pairs), cut_up(body, data.draw(CUTS))) == replaced(pairs, body)
+
+
 @given(PAIRS, BODIES)
-def test_nothing_is_held_back_after_a_byte_that_no_text_has(pairs, data):
-    assert b"".join(Replacer(pairs).feed(data + b".")) == replaced(pairs, data + b".")
+def test_nothing_is_held_back_after_a_space(pairs, data):
+    assert b"".join(Replacer(pairs).feed(data + b" ")) == replaced(pairs, data + b" ")
 
 
 @given(st.sampled_from(sorted(CODINGS)), PAIRS, BODIES, CUTS)
@@ -173,3 +180,18 @@ def test_a_head_that_would_swell_is_not_swapped():
     swap, placeholder = swap_for(b"s" * 16_000)
     assert len(swap.request_fields(b"\r\nX-Key: " + placeholder * 1000)) < 64 * 1024
     assert swap.used is None
+
+
+@given(st.sampled_from([8, 23, 24, 40]), st.data())
+def test_what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one(size, data):
+    rest = st.text("abc", min_size=size - 2, max_size=size - 2).map(str.encode)
+    secret, other = (b"ab" + data.draw(rest) for _ in range(2))
+    guess = b"chosen text " + secret[: data.draw(st.integers(0, size - 1))]
+    passed = [b"".join(Replacer({x: b"placeholder"}).feed(guess)) for x in (secret, other)]
+    assert passed[0] == passed[1]
+
+
+@given(st.text("aé€😀 "))
+def test_holding_back_splits_no_character(text):
+    passed = b"".join(Replacer({b"secret": b"placeholder"}).feed(text.encode()))
+    assert text.startswith(passed.decode())

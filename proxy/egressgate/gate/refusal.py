@@ -125,7 +125,9 @@ def refusal(reason: Reason, host: Host | None, detail: str | None, status: int |
 def failure(error: str, host: Host) -> Refusal:
     status, cause = _FAILURES[error]
     phrase = f"{cause}: {host}"
-    return _build(status, phrase, [], error, f"{phrase}. The policy did not refuse this request.")
+    advice = " For a private CA, see --upstream-ca." if error == "tls_certificate_error" else ""
+    text = f"{phrase}. The policy did not refuse this request.{advice}"
+    return _build(status, phrase, [], error, text)
 
 
 def dial_error(cause: int | str) -> str:

@@ -81,7 +81,8 @@ class Exchange(Job):
             self._send(origin)
         elif self.permit.tunnel and (origin := origins.take(request.host, request.port, False)):
             self.permit.address = origin.address
-            self._secure(origin)  # it was dialled for the CONNECT
+            self._may_retry = True  # it was dialled for the CONNECT, and may have idled too long
+            self._secure(origin)
         else:
             self.dial(is_tunnel=self._needs_tunnel)
 
@@ -124,9 +125,12 @@ class Exchange(Job):
         self.connection.clear_deadline()
         if isinstance(error, ssl.SSLCertVerificationError):
             self.fail("tls_certificate_error")
+        elif isinstance(error, ConnectionError) and self._may_retry:
+            self._origin_ended(self.origin)
         elif error:
             self.fail("tls_protocol_error")
         else:
+            self._may_retry = False
             self._send(self.origin)
 
     # The request

@@ -4,6 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
+_IN_WORDS = bytes(x for x in range(33, 256) if x not in b'",<>[]{}')
+_ENDS_OF_EVENTS = (b"\n\n", b"\n\r\n", b"\r\r")
+_LONG_TEXT = 24
+
 
 class Filter(Protocol):
     """Its output comes in pieces of bounded size, which must all be taken before it is fed again.
@@ -24,8 +28,8 @@ def cost_of(piece: bytes) -> int:
 class Replacer:
     """The leftmost text wins, and of those the longest.
 
-    It holds back only an end that could still become one of the texts, so an event that ends in a
-    line break leaves at once. After `end` it can be used for another stream.
+    It holds back no more than the last word, so an event that ends in a line break leaves at
+    once. After `end` it can be used for another stream.
     """
 
     __slots__ = ("_held", "_on_match", "_pairs")
@@ -63,12 +67,24 @@ class Replacer:
             yield data[at:hold]
 
     def _unfinished(self, data: bytes, start: int) -> int:
-        """Where the earliest text begins that the end of the data cuts short."""
+        """A place before which no text begins that the end of the data could have cut short.
+
+        The sandbox sees what is held back, and may have chosen the data. Comparing the end with a
+        secret would let it guess the secret byte by byte. So only a long text's first two bytes are
+        compared, and otherwise the whole last word waits.
+        """
         first = size = len(data)
+        gap = next(filter(data.endswith, _ENDS_OF_EVENTS), None)
         for text in self._pairs:
-            at = data.find(text[0], max(start, size - len(text) + 1), first)
-            while at >= 0 and not text.startswith(data[at:]):
-                at = data.find(text[0], at + 1, first)
-            if at >= 0:
-                first = at
+            if gap and gap not in text and text[0] not in gap:
+                continue  # for a text of several lines, which a line break alone does not rule out
+            at = max(start, size - len(text) + 1)
+            at += len(data[at:].rstrip(_IN_WORDS + text))
+            if at < size and (len(text) >= _LONG_TEXT or b"\n" in text[1:-1]):
+                found = data.find(text[:2], at)
+                at = found if found >= 0 else size - (data[-1] == text[0])
+            first = min(first, at)
+        floor = max(start, first - 3)
+        while floor < first < size and data[first] & 0xC0 == 0x80:  # keep UTF-8's characters whole
+            first -= 1
         return first
