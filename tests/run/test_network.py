@@ -4,9 +4,18 @@ import os
 import signal
 from types import SimpleNamespace
 
-from tests.probe.network import ALLOWED, API, ASSETS, ELSEWHERE, ELSEWHERE_V6, host_of, is_allowed
+from tests.probe.network import (
+    ALLOWED,
+    API,
+    ASSETS,
+    DNS,
+    ELSEWHERE,
+    ELSEWHERE_V6,
+    host_of,
+    is_allowed,
+)
 from tests.probe.report import Report
-from tests.run.host import NO_PROXY, children, state
+from tests.run.host import NO_PROXY, User, children, state
 from tests.support.origins import TcpOrigin
 from tests.support.policies import BLOCKED
 from tests.support.tools import require
@@ -98,6 +107,21 @@ def test_without_inspection_tls_is_relayed(nobody, host):
     assert (done.out, done.err) == ("200 200 403 ", "")
     assert nobody.log.decisions(host=BLOCKED, kind="tls", decision="deny")
     assert {host_of(x) for x in host.requests} == {API}
+
+
+def test_resolv_conf_may_be_a_link_into_run(host):
+    """As with systemd-resolved. Only this test's view of /etc changes."""
+    systemd = f"""
+        mount -t tmpfs tmpfs /run; mkdir /run/upper /run/work /run/resolve
+        mount -t overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work overlay /etc
+        echo nameserver {DNS} >/run/resolve/stub.conf
+        ln -sf ../run/resolve/stub.conf /etc/resolv.conf
+        exec "$@"
+    """
+    with User(host, "root") as root:
+        run = root.confined("curl", "-fsS", "--noproxy", "*", f"https://{API}/")
+        done = root.start("unshare", "--mount", "sh", "-ec", systemd, "sh", *run).finish()
+    assert done.status == 0, done
 
 
 def test_a_policy_is_learnt(nobody):

@@ -3,13 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Sized
-from pathlib import Path
 
 from egressgate.files.problems import printable
 from egressgate.log.records import CloseRecord, DecisionRecord, Record
 from egressgate.rules.host import Host, format_authority, is_address
 from egressgate.rules.policy import Policy
 from egressgate.sandbox.run.network import WEB_PORTS
+from egressgate.settings import Settings
 from egressgate.words import count
 
 logger = logging.getLogger(__name__)
@@ -28,9 +28,9 @@ _CAUSES = {
 
 
 class Account:
-    def __init__(self, policy: Policy, log: Path) -> None:
+    def __init__(self, policy: Policy, settings: Settings) -> None:
         self._policy = policy
-        self._log = log
+        self._settings = settings
         self._reached: dict[str, None] = {}
         self._refused = Counter[str]()
         self._looked_up: dict[str, None] = {}
@@ -53,7 +53,10 @@ class Account:
         if record.reason == "host_not_allowed" and record.kind != "udp":
             _add(self._unlisted, host)
         needs_more = record.reason in ("host_not_allowed", "protocol_not_allowed")
-        if needs_more and record.kind == "tcp" and record.port not in (None, *WEB_PORTS):
+        is_shut = (
+            record.port not in WEB_PORTS and (host, record.port) not in self._settings.allow_tcp
+        )
+        if needs_more and record.kind == "tcp" and record.port and is_shut:
             _add(self._tcp_targets, format_authority(host, record.port))
         if record.enforced and (host in self._refused or len(self._refused) < MAX_HOSTS):
             self._refused[host] += 1
@@ -74,7 +77,7 @@ class Account:
             *_row("looked up", [x for x in self._looked_up if x not in tried]),
             *self._lines_to_add(),
             *_row("for other ports, add", [f"--allow-tcp {x}" for x in self._tcp_targets], " "),
-            f"  log: {printable(str(self._log))}",
+            f"  log: {printable(str(self._settings.log))}",
         ]
         return "\n".join(lines)
 

@@ -41,9 +41,8 @@ async def _serve(
     control: socket.socket, keeper: Keeper, sockets: Sockets, stand_ins: StandIns, quiet: bool
 ) -> None:
     loop, brief = asyncio.get_running_loop(), keeper.brief
-    assert brief.settings.log
     service = Service(brief, keeper.writer)
-    account = Account(brief.rulebook.policies[None], brief.settings.log)
+    account = Account(brief.rulebook.policies[None], brief.settings)
     if not quiet:
         keeper.writer.observers.append(account.observe)
     lookout = Lookout(service.gate, sockets, stand_ins)
