@@ -19,10 +19,14 @@ FROM ${BASE}
 # proxy's user cannot write any.
 RUN python -m compileall -q -x '/(site-packages|test)/' \
     "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+# For the CA, and for what `env` writes. A new volume takes its owner from the folder that it covers.
+RUN install -d -o 65532 -g 65532 /var/lib/egressgate /var/lib/egressgate/trust \
+ && install -d -o 65532 -g 65532 -m 700 /var/lib/egressgate/ca
 COPY --from=build /opt/egressgate /opt/egressgate
 # Mount a folder over this one. A mounted file would not follow an editor's rename.
 COPY --from=build /etc/egressgate /etc/egressgate
 ENV PATH=/opt/egressgate/bin:$PATH \
+    XDG_STATE_HOME=/var/lib \
     EGRESSGATE_CONFIG=/etc/egressgate/environment.yaml \
     EGRESSGATE_LISTEN=0.0.0.0:3128
 USER 65532:65532

@@ -4,12 +4,12 @@ import json
 
 from tests.support.waiting import wait_until
 
-# Uses the proxy variables, as any client would.
+# Uses the proxy and trust variables, as any client would.
 _FETCH = """
-import ssl, sys, urllib.error, urllib.request
-context = ssl.create_default_context(cadata=sys.argv[2] or None)
+import sys, urllib.error, urllib.request
+request = urllib.request.Request(sys.argv[1], headers={"X-Key": sys.argv[2]})
 try:
-    print(urllib.request.urlopen(sys.argv[1], timeout=10, context=context).read().decode(), end="")
+    print(urllib.request.urlopen(request, timeout=10).read().decode(), end="")
 except urllib.error.URLError as error:
     print(error, end="")
 """
@@ -41,9 +41,9 @@ class Container:
         variables = [f"--env={name}={value}" for name, value in (env or {}).items()]
         return self._site.podman("exec", *variables, self.name, *command, **how)
 
-    def fetch(self, url, ca=None, **how):
+    def fetch(self, url, key="none", **how):
         """The body, or else the error."""
-        return self._python(_FETCH, url, ca.path.read_text() if ca else "", **how)
+        return self._python(_FETCH, url, key, **how)
 
     def dial(self, address, port):
         """The word "connected", or else the error."""
@@ -52,6 +52,11 @@ class Container:
     def look_up(self, name):
         """The address, or an empty string."""
         return self._python(_LOOK_UP, name)
+
+    def variables(self, *command):
+        """Those that a program gets from `exec`, or from a `command` that prints them so."""
+        listing = self.run(*(command or ("env", "-0"))).stdout
+        return dict(x.split("=", 1) for x in listing.split("\0")[:-1])
 
     def privileges(self):
         """Those of process 1, as the kernel sees them."""

@@ -1,14 +1,17 @@
-"""compose.yaml as it is shipped, but for leave to dial the mock origins' address."""
+"""compose.yaml as it is shipped, but for leave to dial the mock origins, and trust in them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.containers.container import UNPRIVILEGED, Container
+from tests.containers.container import UNPRIVILEGED, Container, write_policy
 from tests.containers.site import INTERNET
+from tests.env.test_folder import NAMES
+from tests.env.vaults import credential, write_vault
 from tests.support.origins import HELLO
-from tests.support.policies import API, BLOCKED
+from tests.support.policies import API, BLOCKED, STANDARD
 from tests.support.tools import require
 from tests.support.waiting import wait_until
 
@@ -17,12 +20,17 @@ pytestmark = pytest.mark.timeout(420)  # the first test waits for the build
 COMPOSE_FILE = Path(__file__).parents[2] / "compose.yaml"
 ELSEWHERE = {"INSIDE_SUBNET": "10.31.29.0/24", "PROXY_ADDRESS": "10.31.29.254"}
 REMEDY = "podman network create --internal --disable-dns --subnet {} {}_inside"
+PLAIN, FULL = "by default", "after the remedy, with a vault"
+SECRET = "s3cret-for-the-proxy-alone"
+TRUST = "/run/egressgate"
 
 
 @pytest.fixture(scope="module")
-def compose(site, image, base_image, tmp_path_factory):
+def compose(site, image, base_image, ca, tmp_path_factory):
     override = tmp_path_factory.mktemp("compose") / "override.yaml"
-    proxy = {"environment": {"EGRESSGATE_ALLOW_ADDRESS": INTERNET}}
+    ca.path.chmod(0o644)
+    options = {"EGRESSGATE_ALLOW_ADDRESS": INTERNET, "EGRESSGATE_UPSTREAM_CA": "/origins.pem"}
+    proxy = {"environment": options, "volumes": [f"{ca.path}:/origins.pem:ro"]}
     override.write_text(json.dumps({"services": {"proxy": proxy}}))
 
     def compose(*arguments, project="test", env=None, **how):
@@ -36,20 +44,44 @@ def compose(site, image, base_image, tmp_path_factory):
     return compose
 
 
-@pytest.fixture(scope="module", params=["by default", "after the remedy"])
-def services(request, site, compose):
-    remedied = request.param == "after the remedy"
-    if remedied:
+@pytest.fixture(scope="module")
+def with_a_vault(tmp_path_factory):
+    policy, secrets = tmp_path_factory.mktemp("policy"), tmp_path_factory.mktemp("secrets") / "env"
+    write_policy(policy, STANDARD)
+    vault = write_vault(policy, credential("TOKEN", secret_value_env="SOURCE"))
+    vault.chmod(0o644)
+    secrets.write_text(f"SOURCE={SECRET}\n")
+    files = {"POLICY_FILE": "environment.yaml", "VAULT_FILE": vault.name, "SECRETS_FILE": secrets}
+    return files | {"POLICY_DIR": policy, "NO_INSPECT_HOSTS": "pinned.example.com"}
+
+
+@pytest.fixture(scope="module", params=[PLAIN, FULL])
+def variant(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def services(variant, site, compose, with_a_vault):
+    """The second start finds the volumes that the first has left."""
+    if variant == FULL:
         site.run(*REMEDY.format(ELSEWHERE["INSIDE_SUBNET"], "test").split())
-    done = compose("up", "--detach", "--no-build", env=ELSEWHERE if remedied else {})
+    choices = ELSEWHERE | with_a_vault if variant == FULL else {}
+    done = compose("up", "--detach", "--no-build", env=choices)
     # podman-compose may exit with 0 even when a container did not start.
     running = site.podman("ps", "--format={{.Names}}").stdout.split()
     assert sorted(running) == ["test_proxy_1", "test_sandbox_1"], done.stdout + done.stderr
     proxy, sandbox = (Container(site, name) for name in sorted(running))
     proxy.wait_for_start()
-    wait_until(lambda: "sleep" in site.podman("top", sandbox.name, "comm").stdout, "the command")
+    wait_until(lambda: command_of(site, sandbox), "the command")
     yield proxy, sandbox
     compose("down", "--timeout=0")
+
+
+def command_of(site, sandbox):
+    """The process id of the sandbox's command, once the entrypoint has become it."""
+    listing = site.podman("top", sandbox.name, "pid", "args").stdout
+    found = re.search(r"^(\d+) +sleep infinity", listing.expandtabs(), re.MULTILINE)
+    return found and found[1]
 
 
 @pytest.fixture
@@ -62,17 +94,21 @@ def sandbox(services):
     return services[1]
 
 
-def test_a_listed_host_is_reached_through_the_proxy(proxy, sandbox, origin, tls_origin, ca):
+def test_a_listed_host_is_reached_through_the_proxy(proxy, sandbox, origin, tls_origin):
     assert sandbox.fetch(origin.url(API)) == HELLO.decode()
-    assert sandbox.fetch(tls_origin.url(API), ca) == HELLO.decode()
+    assert sandbox.fetch(tls_origin.url(API)) == HELLO.decode()
     allowed = {(x["kind"], x["port"]) for x in proxy.records("decision") if x["host"] == API}
-    assert allowed >= {("http", origin.port), ("connect", tls_origin.port)}
+    assert allowed >= {
+        ("http", origin.port),
+        ("connect", tls_origin.port),
+        ("http", tls_origin.port),
+    }
 
 
-def test_an_unlisted_host_gets_the_403(site, sandbox, origin, tls_origin, ca):
+def test_an_unlisted_host_gets_the_403(site, sandbox, origin, tls_origin):
     refusal = f"Host not in allowlist: {BLOCKED}"
     assert f"403: {refusal}" in sandbox.fetch(origin.url(BLOCKED))
-    assert f"403 {refusal}" in sandbox.fetch(tls_origin.url(BLOCKED), ca)
+    assert f"403: {refusal}" in sandbox.fetch(tls_origin.url(BLOCKED))  # and not "tunnel failed"
     assert origin.dialled() == tls_origin.dialled() == 0
     assert BLOCKED not in site.dns.asked
 
@@ -94,10 +130,33 @@ def test_the_host_has_no_address_on_the_network(site, sandbox):
     assert f"inet {network}" not in site.run("ip", "address").stdout
 
 
-def test_the_proxy_variables_come_in_both_cases(sandbox):
-    variables = dict(x.split("=", 1) for x in sandbox.run("env").stdout.splitlines())
-    for name in ("http_proxy", "https_proxy", "no_proxy"):
-        assert variables[name] == variables[name.upper()]
+def test_the_sandbox_has_all_that_env_prints(proxy, sandbox, variant):
+    arguments = "--proxy=http://proxy:3128", "--out=/tmp/out", f"--mounted-at={TRUST}"
+    expected = json.loads(proxy.run("egressgate", "env", "--format=json", *arguments).stdout)
+    assert ("TOKEN" in expected) == (variant == FULL)
+    assert expected.items() <= sandbox.variables("bash", "-c", "env -0").items()
+    expected.pop("TOKEN", None)
+    assert expected.items() <= sandbox.variables().items()
+
+
+def test_the_sandbox_can_read_the_trust_files_and_no_key(sandbox):
+    names = sandbox.run("ls", "-A", TRUST).stdout.split()
+    assert names == sorted([*NAMES, "placeholders.sh"])
+    assert sandbox.run("grep", "-rE", f"PRIVATE KEY|{SECRET}", TRUST, check=False).returncode == 1
+    assert "Read-only" in sandbox.run("touch", f"{TRUST}/new", check=False).stderr
+    assert "_ca" not in sandbox.run("cat", "/proc/1/mountinfo").stdout
+
+
+def test_a_placeholder_reaches_the_command_and_is_swapped(site, sandbox, tls_origin, variant):
+    variables = sandbox.variables("cat", f"/proc/{command_of(site, sandbox)}/environ")
+    assert SECRET not in str(variables)
+    if variant == PLAIN:
+        assert "PLACEHOLDER" not in str(variables)
+        return
+    for shell in ("sh", "bash"):
+        assert variables["TOKEN"] in sandbox.run(shell, "-ic", "echo $TOKEN").stdout
+    assert sandbox.fetch(tls_origin.url(API), variables["TOKEN"]) == HELLO.decode()
+    assert tls_origin.requests[0].headers["x-key"] == SECRET
 
 
 def test_both_services_are_unprivileged(proxy, sandbox):
@@ -130,7 +189,10 @@ def run_alone(site, compose):
     site.podman("network", "rm", "--force", "alone_inside")
 
 
-def test_the_sandbox_runs_its_command_where_nothing_resolves(run_alone):
+def test_the_sandbox_runs_its_command_where_nothing_resolves(site, run_alone):
+    site.podman("volume", "create", "alone_trust", check=False)  # another test may have made it
+    folder = site.podman("volume", "inspect", "--format={{.Mountpoint}}", "alone_trust")
+    site.run("touch", f"{folder.stdout.strip()}/placeholders.sh")  # as the proxy would
     done = run_alone("--internal", "--disable-dns")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "ran")
 

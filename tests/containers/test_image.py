@@ -64,6 +64,16 @@ def test_a_mounted_policy_is_reloaded_after_a_rename(start, origin, tmp_path):
     assert proxy.fetch(origin.url(OTHER), env=THROUGH_ITSELF) == HELLO.decode()
 
 
+def test_the_ca_is_kept_in_a_volume(site, start, image):
+    volume = "--volume=ca:/var/lib/egressgate/ca"
+    proxy = start(volume, "--env=EGRESSGATE_INSPECT=1")
+    certificate = proxy.run("cat", "/var/lib/egressgate/ca/egressgate-ca-cert.pem").stdout
+    out = "/var/lib/egressgate/trust"
+    site.podman("run", *HARDENED, volume, f"--volume=trust:{out}", image, "env", f"--out={out}")
+    folder = site.podman("volume", "inspect", "--format={{.Mountpoint}}", "trust").stdout.strip()
+    assert site.run("cat", f"{folder}/ca.pem").stdout == certificate
+
+
 def test_it_stops_cleanly_as_process_1(site, start):
     proxy = start()
     site.podman("stop", proxy.name)
