@@ -1,5 +1,6 @@
 """What passes, what is logged, and what the user is told."""
 
+import json
 import os
 import signal
 from types import SimpleNamespace
@@ -54,13 +55,15 @@ def test_other_protocols_lookups_and_own_servers(user, host):
         ("udp", API, 443, "protocol_not_allowed"),
     ]
     assert user.log.decisions(kind="dns", host="c2vjcmv0.example.org", decision="deny")
-    assert "looked up: c2vjcmv0.example.org" in done.err
+    assert "looked up: c2vjcmv0.example.org\n" in done.err
     assert f"--allow-tcp {API}:22 --allow-tcp db.example.net:5432" in done.err
     assert "--allow-tcp unlisted.example.net" not in done.err
 
     audit = user.start(require("egressgate"), "audit", "--format=json", *user.logs()).finish()
-    for name in {x["host"] for x in attempts} | {"c2vjcmv0.example.org"}:
-        assert f'"{name}"' in audit.out
+    shown = {x["host"]: (x["ports"], x["udp_ports"]) for x in json.loads(audit.out)["hosts"]}
+    assert shown.keys() == {x["host"] for x in attempts} | {"c2vjcmv0.example.org"}
+    assert shown[API] == ([22, 443], [443])
+    assert shown[ELSEWHERE_V6] == ([25], [123])
 
 
 def test_the_name_decides_and_never_the_address(nobody, host):
@@ -132,8 +135,10 @@ def test_a_policy_is_learnt(nobody):
 
     learnt = nobody.start(require("egressgate"), "suggest", *nobody.logs()).finish()
     nobody.write("environment.yaml", learnt.out)
-    done = nobody.shell(f"{script}; fails curl -fs https://{API}/")
-    assert "2 hosts reached, 1 host refused" in done.err
+    unlisted = f"{STATUS} https://{API}/; {STATUS} https://xn--bcher-kva.example.com/"
+    done = nobody.shell(f"{script}; {unlisted}")
+    assert done.out == "403 403 "
+    assert "2 hosts reached, 2 hosts refused" in done.err
 
 
 def test_what_is_sent_at_the_very_end_is_logged(nobody):

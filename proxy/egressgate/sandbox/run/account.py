@@ -53,10 +53,8 @@ class Account:
         if record.reason == "host_not_allowed" and record.kind != "udp":
             _add(self._unlisted, host)
         needs_more = record.reason in ("host_not_allowed", "protocol_not_allowed")
-        is_shut = (
-            record.port not in WEB_PORTS and (host, record.port) not in self._settings.allow_tcp
-        )
-        if needs_more and record.kind == "tcp" and record.port and is_shut:
+        is_open = record.port in WEB_PORTS or (host, record.port) in self._settings.allow_tcp
+        if needs_more and record.kind == "tcp" and record.port and not is_open:
             _add(self._tcp_targets, format_authority(host, record.port))
         if record.enforced and (host in self._refused or len(self._refused) < MAX_HOSTS):
             self._refused[host] += 1

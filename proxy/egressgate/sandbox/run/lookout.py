@@ -12,7 +12,7 @@ from egressgate.listener.arrival import Destination
 from egressgate.log.records import Kind
 from egressgate.net.sockets import Socket
 from egressgate.rules.host import Host
-from egressgate.sandbox.run.names import StandIns, answer
+from egressgate.sandbox.run.names import StandIns, answer, is_local
 from egressgate.sandbox.run.network import Sockets, is_own
 
 CLIENT = "127.0.0.1"
@@ -66,7 +66,10 @@ class Lookout:
     def _answer(self, sock: socket.socket) -> None:
         query, peer = sock.recvfrom(4096)
         if lookup := answer(query, self._stand_ins):
-            self._note("dns", lookup.name, None, None if lookup.name else "the name is not valid")
+            if not lookup.name:
+                self._note("dns", None, None, "the name is not valid")
+            elif not is_local(lookup.name):
+                self._note("dns", lookup.name, None, None)
             sock.sendto(lookup.reply, peer)
 
     def _note_packet(self, sock: socket.socket) -> None:

@@ -68,10 +68,13 @@ def answer(query: bytes, stand_ins: StandIns) -> Lookup | None:
         return Lookup(name, _reply(query, _NO_SUCH_NAME, question, b""))
     record = b""
     if struct.unpack("!HH", question[-4:]) == (_A, _INTERNET):
-        is_local = name.rpartition(".")[2] == "localhost"  # RFC 6761, 6.3
-        address = IPv4Address("127.0.0.1" if is_local else stand_ins.address_of(name))
+        address = IPv4Address("127.0.0.1" if is_local(name) else stand_ins.address_of(name))
         record = struct.pack("!HHHIH", 0xC000 | _HEADER, _A, _INTERNET, _TTL, 4) + address.packed
     return Lookup(name, _reply(query, 0, question, record))
+
+
+def is_local(name: Host) -> bool:
+    return name.rpartition(".")[2] == "localhost"  # RFC 6761, 6.3
 
 
 def _reply(query: bytes, code: int, question: bytes, record: bytes) -> bytes:
