@@ -15,6 +15,7 @@ SUITE = Suite(
     baselines=[Squid],
     judged=[Egressgate],
     groups=GROUPS,
+    origin_gives_way=True,
 )
 
 

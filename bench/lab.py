@@ -57,7 +57,8 @@ class Lab:
 
 
 @contextmanager
-def open_lab() -> Iterator[Lab]:
+def open_lab(*, origin_gives_way: bool = False) -> Iterator[Lab]:
+    """An origin that gives way keeps bulk out of latencies, but starves on a busy machine."""
     isolate()
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) == 1:
@@ -73,7 +74,8 @@ def open_lab() -> Iterator[Lab]:
 
         web = start("nginx", nginx.command(directory))
         dns = start("dns", [sys.executable, "-m", "bench.dns"])
-        origin = start("origin", [sys.executable, "-m", "bench.origin"])
+        flags = ["--give-way"] if origin_gives_way else []
+        origin = start("origin", [sys.executable, "-m", "bench.origin", *flags])
         web.wait_until_ready(lambda: is_bound("tcp", nginx.PORT))
         dns.wait_until_ready(lambda: is_bound("udp", 53))
         origin.wait_until_ready(lambda: is_bound("tcp", HTTP_PORT))

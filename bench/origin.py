@@ -12,6 +12,7 @@ for when nginx has to stay free for small requests, or the size is chosen.
 import select
 import socket
 import struct
+import sys
 
 from bench.background import give_way
 from bench.loop import Loop, Task
@@ -71,7 +72,8 @@ def _accept(loop: Loop, port: int) -> Task[None]:
 
 
 def main() -> None:
-    give_way()
+    if "--give-way" in sys.argv:
+        give_way()
     loop = Loop()
     for port in TUNNEL_PORT, HTTP_PORT:
         loop.spawn(_accept(loop, port))

@@ -31,6 +31,7 @@ class Suite:
     judged: Sequence[type[Proxy]]  # the targets are for these
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     seconds: float = 1.5
+    origin_gives_way: bool = False
 
     def parser(self, module: str, about: str | None) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(f"python -m {module}", description=about, epilog=_EPILOG)
@@ -56,7 +57,7 @@ class Suite:
             proxy.find()
 
         results: report.Results = defaultdict(lambda: defaultdict(list))
-        with open_lab() as lab:
+        with open_lab(origin_gives_way=self.origin_gives_way) as lab:
             for turn in range(1, arguments.rounds + 1):
                 for work, proxy in trials:
                     if turn == 1 or (work.repeats and proxy.repeats):
