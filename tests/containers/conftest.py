@@ -8,14 +8,13 @@ import pytest
 from tests.containers.site import CONTAINERS_CONF, Site, run
 from tests.install.once import once
 from tests.support.policies import API, BLOCKED
-from tests.support.tools import require
+from tests.support.tools import give_up, require
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
 def base_image():
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     name = os.environ.get("EGRESSGATE_TEST_BASE_IMAGE")
     if not name:
         give_up("EGRESSGATE_TEST_BASE_IMAGE is not set: see docs/containers.md")

@@ -10,7 +10,7 @@ import pytest
 
 from egressgate.cli.main import main
 from tests.docs.pages import ROOT, blocks, blocks_on
-from tests.support.tools import clean_environment, require
+from tests.support.tools import clean_environment, give_up, require
 
 COMMANDS = main.list_commands(None)
 CALL = re.compile(r"(?:^|\$ |\$\(|\| |-- )egressgate ([a-z-]+)((?:\\\n|[^\n|)>#&;])*)", re.M)
@@ -65,7 +65,7 @@ def test_each_command_s_help_has_a_valid_example(name):
 @pytest.mark.parametrize("block", blocks("console", containing=r"^\$ .*\b(configs|examples)/"))
 def test_a_transcript_on_the_example_files_is_what_happens(block, shell):
     if "egressgate run" in block and shell("unshare -Urn true"):
-        pytest.skip("user namespaces are not allowed here")
+        give_up("user namespaces are not allowed here")
     lines = block.splitlines()
     script = "\n".join(x[2:] for x in lines if x.startswith("$ "))
     assert shell(script).splitlines() == [x for x in lines if not x.startswith("$ ")]
@@ -80,7 +80,7 @@ def test_an_environment_or_vault_passes_check(block, shell, tmp_path):
 def test_the_readme_s_commands_work_in_turn(shell, tmp_path):
     """All but `serve`, which would not end, and `probe`, which would dial the internet."""
     if shell("unshare -Urn true"):
-        pytest.skip("user namespaces are not allowed here")
+        give_up("user namespaces are not allowed here")
     (tmp_path / "environment.yaml").write_text(*blocks_on(ROOT / "README.md", "yaml"))
     (tmp_path / "agent.sh").write_text("#!/bin/sh\ncurl -s https://blocked.example.net/\n")
     (tmp_path / "agent.sh").chmod(0o755)

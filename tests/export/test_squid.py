@@ -1,7 +1,6 @@
 """Real Squid on our export. Its configuration allows everything after the fragment."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from egressgate.parity.export import squid
 from tests.export.samples import HOSTILE_NAME, near, policy, tangle
-from tests.support.tools import require
+from tests.support.tools import give_up, require
 
 ROOT = Path(__file__).parents[2]
 ORIGIN = ["127.0.0.1/32"]
@@ -32,7 +31,7 @@ def ask(tmp_path):
         lab = [sys.executable, "-m", "tests.export.squid_lab"]
         seen = json.loads(subprocess.check_output(lab, input=json.dumps(case), text=True, cwd=ROOT))
         if reason := seen.get("cannot_run"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+            give_up(reason)
         assert "WARNING" not in seen["messages"]
         assert "ERROR" not in seen["messages"]
         assert seen["get"] == seen["connect"]

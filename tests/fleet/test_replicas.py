@@ -12,7 +12,6 @@ from tests.support.messages import CHUNKED, LAST_CHUNK, Reply, chunk, request, r
 from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED
 from tests.support.waiting import wait_until
-from tests.wire.test_shutdown import refuses_connections
 
 SECRET = "the-secret-of-api"
 
@@ -41,7 +40,7 @@ def test_either_serves_any_sandbox_one_drains_and_audit_merges_their_logs(
     origin.app = lambda _: response(headers=CHUNKED)
     download = first.get(origin.url(), headers)
     first.process.signal(signal.SIGTERM)
-    wait_until(lambda: refuses_connections(first), "the port to close")
+    wait_until(first.refuses_connections, "the port to close")
     call_with_key(second)
     origin.connections[0].send(chunk(b"rest") + LAST_CHUNK)
     assert download.body == b"rest"
@@ -63,6 +62,6 @@ def test_a_client_that_connected_just_before_a_stop_is_still_served(launch, orig
     stream = proxy.dial()
     proxy.catch_up()
     proxy.process.signal(signal.SIGTERM)
-    wait_until(lambda: refuses_connections(proxy), "the port to close")
+    wait_until(proxy.refuses_connections, "the port to close")
     reply = Reply(stream.send(request(origin.url())))
     assert (reply.body, reply.headers["connection"]) == (HELLO, "close")

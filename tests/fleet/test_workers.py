@@ -14,7 +14,6 @@ from tests.support.marks import serve_only
 from tests.support.messages import Reply, request, response
 from tests.support.policies import API, BLOCKED, OTHER
 from tests.support.waiting import wait_until
-from tests.wire.test_shutdown import refuses_connections
 
 pytestmark = serve_only
 
@@ -151,7 +150,7 @@ def test_however_the_supervisor_ends_the_workers_drain_and_go(launch, site, orig
 
     for pid in (proxy.pid, *(pids if how.endswith("all") else ())):
         os.kill(pid, getattr(signal, how.split()[0]))
-    wait_until(lambda: refuses_connections(proxy), "the port to close")
+    wait_until(proxy.refuses_connections, "the port to close")
     if how != "SIGKILL":
         assert [admin(proxy, x).status for x in ("/healthz", "/readyz")] == [200, 503]
     for connection in origin.connections:

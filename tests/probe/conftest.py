@@ -9,11 +9,7 @@ import pytest
 from tests.containers.site import run
 from tests.probe.network import Network
 from tests.probe.report import Report
-from tests.support.tools import clean_environment, require
-
-
-def give_up(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+from tests.support.tools import clean_environment, give_up, require
 
 
 @pytest.fixture(scope="session")

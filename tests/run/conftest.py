@@ -6,9 +6,8 @@ import pytest
 
 pytest.register_assert_rewrite("tests.run.host")
 
-from tests.probe.conftest import give_up  # noqa: E402
 from tests.run.host import Host, User  # noqa: E402
-from tests.support.tools import require  # noqa: E402
+from tests.support.tools import give_up, require  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -66,6 +66,18 @@ def test_secrets_are_swapped_and_cannot_be_read(user, host):
     assert "\nKEPT=yes\n" in done.out
 
 
+def test_a_secret_in_a_folder_of_its_own_stays_hidden_when_it_is_replaced(nobody):
+    token = nobody.write("keys/token", SECRETS["file"])
+    nobody.write("vault.json", vault(A={"secret_value_file": "keys/token"}))
+    script = nobody.bash("echo ready; read; fails cat keys/token")
+    job = nobody.start(*nobody.confined(*script, options=["--vault=vault.json"]))
+    job.wait_for("ready")
+    nobody.write("next", "rotated-secret").replace(token)
+    job.type("")
+    assert job.finish().status == 0, job
+    assert "rotated" not in job.out
+
+
 def test_the_rules_and_the_log_stay_as_they_are(user, host):
     policy = (user.home / "environment.yaml").read_text()
     user.write("logs/now/log.jsonl", "")

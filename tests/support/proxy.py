@@ -86,6 +86,13 @@ class Proxy:
         self._clients.append(Stream.dial(self.port, source))
         return self._clients[-1]
 
+    def refuses_connections(self):
+        try:
+            self.dial().close()
+        except ConnectionError:
+            return True
+        return False
+
     def ask(self, data):
         """Send these bytes on a new connection and read the head of the reply."""
         return Reply(self.dial().send(data))

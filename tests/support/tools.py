@@ -9,14 +9,15 @@ import pytest
 
 
 def require(name):
-    """The path of a program. Without it, skip the test; but in CI, fail it."""
+    """The path of a program. Without it, give up."""
     beside_python = str(Path(sys.executable).parent)
-    path = shutil.which(name, path=beside_python) or shutil.which(name)
-    if path:
-        return path
-    if os.environ.get("CI"):
-        pytest.fail(f"{name} is not installed, and CI must run every test")
-    pytest.skip(f"{name} is not installed")
+    found = shutil.which(name, path=beside_python) or shutil.which(name)
+    return found or give_up(f"{name} is not installed")
+
+
+def give_up(reason):
+    """Skip the test; but fail it in CI, which must run every test."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def clean_environment(home):

@@ -14,14 +14,6 @@ from tests.support.waiting import wait_until
 pytestmark = serve_only
 
 
-def refuses_connections(proxy):
-    try:
-        proxy.dial().close()
-    except ConnectionError:
-        return True
-    return False
-
-
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda s: s.name)
 def test_a_signal_ends_an_idle_proxy_cleanly(launch, number):
     proxy = launch()
@@ -36,7 +28,7 @@ def test_sigterm_stops_accepting_drains_and_closes_the_rest(launch, origin, tcp_
     endless = proxy.echo_tunnel(tcp_origin)
 
     proxy.process.signal(signal.SIGTERM)
-    wait_until(lambda: refuses_connections(proxy), "the port to close")
+    wait_until(proxy.refuses_connections, "the port to close")
     origin.connections[0].send(b"rest")
     assert download.body == b"rest"
 

@@ -8,9 +8,9 @@ from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode
 
 from egressgate.addon.compat import dial, http2
 from egressgate.addon.hooks import Hooks
+from egressgate.files.memory import memory_file
 from egressgate.gate.keeper import Keeper
 from egressgate.gate.service import Service
-from egressgate.net.memory_file import memory_file
 from egressgate.settings import CannotRun
 
 # mitmproxy's options that would undo the guard, and why.

@@ -91,6 +91,8 @@ def proxy_url_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_url(proxy: str | None, listen: tuple[str, int] | None, **values: Any) -> None:
+        if not proxy and listen and not listen[1]:
+            raise click.UsageError("Port 0 is chosen as the proxy starts. Give --proxy URL.")
         command(proxy=proxy or f"http://{reachable(*listen or Settings().listen)}", **values)
 
     about = "The proxy, as the sandbox reaches it. Default: where it listens."

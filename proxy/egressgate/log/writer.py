@@ -12,7 +12,6 @@ import os
 import select
 import stat
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from time import monotonic, sleep
 
 import msgspec
 
+from egressgate.files.memory import nameless_file
 from egressgate.log.records import Record
 from egressgate.log.terminal import readable_lines
 from egressgate.settings import CannotRun
@@ -57,7 +57,7 @@ class LogWriter:
     def share(self) -> tuple[int, int]:
         """Descriptors for another process to write this log with: the log's, and a lock's."""
         if self._lock_fd is None:
-            self._lock_fd = _nameless_file()
+            self._lock_fd = nameless_file()
         return self._fd, self._lock_fd
 
     def write(self, record: Record, *, may_drop: bool = False) -> None:
@@ -161,13 +161,6 @@ class LogWriter:
                 if monotonic() >= deadline:
                     raise OSError(errno.EAGAIN, "its reader has stalled") from None
                 sleep(0.0001)
-
-
-def _nameless_file() -> int:
-    if sys.platform == "linux":  # a container may have no folder to write in
-        return os.memfd_create("egressgate-log-lock")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
 
 
 def _open(path: Path, *, mend: bool) -> int:

@@ -16,7 +16,7 @@ from cryptography import x509
 from mitmproxy import certs
 
 from egressgate.files.authority import Authority
-from egressgate.net.memory_file import memory_file
+from egressgate.files.memory import memory_file
 from egressgate.rules.host import Host, is_address
 
 MAX_CACHED = 512  # of allowed hosts, and as many of refused ones, which cannot push those out

@@ -19,8 +19,6 @@ def set_up(
     mounted_at: PurePath | None,
 ) -> dict[str, str]:
     """Write the trust files, and return the variables to lay over those that are `present`."""
-    if proxy.endswith(":0"):
-        raise CannotRun("With port 0, only the proxy knows where it listens. Give --proxy URL.")
     if settings.inspect is False:
         if settings.vault:
             raise CannotRun("Placeholders are swapped inside TLS. Drop --no-inspect or --vault.")

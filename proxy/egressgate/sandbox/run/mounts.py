@@ -71,6 +71,8 @@ def arrange(view: View) -> None:
         if any(_is(kind, path) for kind in (stat.S_ISREG, stat.S_ISSOCK, stat.S_ISFIFO)):
             with suppress(FileNotFoundError):  # sockets come and go, and a pipe has no path
                 _cover(path.resolve(), blank)
+        elif _is(stat.S_ISDIR, path):
+            mount("tmpfs", path, _PLAIN | kernel.MS_RDONLY, "tmpfs")
     for number, (target, content) in enumerate(targets.items()):
         (source := _WORKSHOP / str(number)).write_bytes(content)
         if not target.exists():  # it was a link into /run

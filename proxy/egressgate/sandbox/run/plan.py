@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +13,7 @@ from egressgate.gate.keeper import Keeper
 from egressgate.sandbox.run.inheritance import Inheritance
 from egressgate.sandbox.run.mounts import TRUST_FOLDER, View
 from egressgate.sandbox.trust import trust_files
-from egressgate.sandbox.variables import sandbox_variables, with_placeholders
+from egressgate.sandbox.variables import sandbox_variables, with_java_options, with_placeholders
 from egressgate.settings import CannotRun, Settings, state_folder
 
 _TELLING = 8  # a shorter secret may be part of any value by chance
@@ -46,7 +48,7 @@ def view_for(keeper: Keeper, inheritance: Inheritance) -> View:
     environments = map(Path, keeper.files.paths())  # those in a folder may be links
     return View(
         trust_files(authority.chain[-1], keeper.brief.roots, TRUST_FOLDER) if authority else {},
-        hidden,
+        [*_folders_of_their_own(hidden), *hidden],
         list(filter(None, [*rules, *environments, settings.log, state_folder()])),
     )
 
@@ -64,12 +66,25 @@ def variables_for(keeper: Keeper, inheritance: Inheritance, proxy_port: int) -> 
     }
     trust = TRUST_FOLDER if authority else None
     ours = sandbox_variables(f"http://127.0.0.1:{proxy_port}", trust, kept)
-    if theirs := kept.get("JAVA_TOOL_OPTIONS"):
-        ours["JAVA_TOOL_OPTIONS"] = f"{theirs} {ours['JAVA_TOOL_OPTIONS']}"
+    ours = with_java_options(ours, kept)
     if authority:
         credentials = keeper.brief.rulebook.policies[None].credentials
         ours = with_placeholders(ours, credentials, authority.placeholder_key)
     return kept | ours
+
+
+def _folders_of_their_own(files: list[Path]) -> set[Path]:
+    """A file that is replaced from outside loses its cover, but a covered folder keeps it."""
+    present = filter(os.path.isfile, files)
+    paths = {y for x in present for y in (x.parent.resolve() / x.name, x.resolve())}
+    in_use = [Path.cwd(), Path(tempfile.gettempdir()), state_folder()]
+    folders = set()
+    for folder in {path.parent for path in paths}:
+        with suppress(OSError):
+            others = (x for x in folder.iterdir() if x not in paths and x.name[:2] != "..")
+            if not (any(others) or any(x.is_relative_to(folder) for x in in_use)):
+                folders.add(folder)  # the kubelet keeps a secret's versions beside it, as `..data`
+    return folders
 
 
 def _require_no_other_way_to(path: Path, inheritance: Inheritance) -> None:
