@@ -26,7 +26,7 @@ class Proxy(ABC):
     program: ClassVar[str]
     keeps_alive: ClassVar[bool] = True
     uses_every_core: ClassVar[bool] = False
-    repeats: ClassVar[bool] = True  # one that is slow to start takes just one round
+    repeats: ClassVar[bool] = True  # one that is slow takes just one round
     hosts: ClassVar[Hosts | None] = None  # in place of the suite's
 
     def __init__(self, directory: Path) -> None:

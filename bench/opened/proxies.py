@@ -72,6 +72,7 @@ class Vault(Inspecting):
 
 class Addon(Inspecting, Mitmdump):
     name = "addon"
+    repeats = False
 
 
 class Mitmproxy(Opener):

@@ -50,6 +50,7 @@ def _in_http2(work: Work) -> Work:
         title=f"HTTP/2: {work.title}",
         measure=partial(_with_http2_client, work.measure),
         target=work.target if work.target and not work.target.is_ratio else None,
+        repeats=False,
         among=(Inspecting,) if work.among else (Inspecting, Mitmproxy),
     )
 

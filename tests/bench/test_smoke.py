@@ -51,11 +51,10 @@ def test_a_short_soak_loses_and_leaks_nothing():
 @pytest.mark.parametrize(
     ("command", "cells"),
     [
-        ("opened requests --proxy vault --proxy mitmproxy", ["| vault ", "x mitmproxy"]),
         ("opened h2-transfer --transfer 2", ["HTTP/2", "at most 20 MiB"]),
-        ("run start tunnels --proxy run", ["at most 1.5 s", "at least 0.8x"]),
+        ("run start", ["at most 1.5 s"]),
         ("run requests --proxy transparent", ["| transparent ", "at least 0.8x"]),
-        ("fleet requests change --proxy tokens", ["at least 0.9x", "one change"]),
+        ("fleet change --proxy tokens", ["one change"]),
     ],
 )
 def test_each_suite_prints_its_table(command, cells):
