@@ -1,7 +1,7 @@
 """The sandbox's name server, against dnslib."""
 
 import pytest
-from dnslib import QTYPE, RCODE, DNSQuestion, DNSRecord
+from dnslib import QTYPE, RCODE, DNSHeader, DNSQuestion, DNSRecord
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +11,7 @@ from egressgate.sandbox.run.names import StandIns, answer
 from egressgate.sandbox.run.network import STAND_INS
 
 LABELS = st.lists(st.text("abcXYZ019_", min_size=1, max_size=63), max_size=3)
-QUERY = bytes(DNSRecord.question("api.example.com").pack())
+QUERY = bytes(DNSRecord(DNSHeader(id=7), q=DNSQuestion("api.example.com")).pack())
 
 
 def query_for(labels, kind=QTYPE.A):
