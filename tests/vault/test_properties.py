@@ -56,6 +56,7 @@ def run(through, pieces):
 @given(PAIRS, BODIES, CUTS)
 def test_replacing(pairs, data, cuts):
     assert run(Replacer(pairs), cut_up(data, cuts)) == replaced(pairs, data)
+    assert Replacer(pairs).whole(data) == replaced(pairs, data)
 
 
 @given(st.lists(texts(22, 26), min_size=1, max_size=3), st.data())
@@ -195,3 +196,13 @@ def test_what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one(size, da
 def test_holding_back_splits_no_character(text):
     passed = b"".join(Replacer({b"secret": b"placeholder"}).feed(text.encode()))
     assert text.startswith(passed.decode())
+
+
+def test_repeated_fields_are_swapped_logged_and_scrubbed_as_the_first_were():
+    credential = Credential("KEY", None, secret=b"a-long-enough-secret")
+    keyring = Keyring([credential], b"")
+    fields = b"\r\nAuthorization: Basic " + b64encode(b"u:" + credential.placeholder(b"").encode())
+    first, again, plain = (Swap(keyring, is_https=x) for x in (True, True, False))
+    assert first.request_fields(fields) == again.request_fields(fields)
+    assert (again.used, again.back) == (("KEY",), first.back)
+    assert plain.request_fields(fields).startswith(fields)

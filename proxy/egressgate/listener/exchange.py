@@ -266,7 +266,10 @@ class Exchange(Job):
 
     def _pass_final(self, origin: Stream, reply: Reply, data: bytes, scrub: Scrub | None) -> None:
         through, collect = None, False
-        if scrub and reply.length:
+        if scrub and len(data) == reply.length > 0 and (whole := scrub.whole(reply.head, data)):
+            reply.head, data = whole
+            reply.length = len(data)
+        elif scrub and reply.length:
             try:
                 reply.head, through, collect = scrub.body(reply.head, reply.length)
             except BadMessage:

@@ -27,6 +27,7 @@ _GRPC = re.compile(rb"\r\ncontent-type:[ \t]*application/grpc(?![-\w])", re.IGNO
 _OFFERS_OF_CODINGS = frozenset(
     {b"accept-encoding", b"grpc-accept-encoding", b"sec-websocket-extensions"}
 )
+_MAX_REMEMBERED, _MAX_REMEMBERED_BYTES = 8, 2048
 _MIN_BASE64_BYTES = 12  # the encoded form of less could turn up by chance
 
 
@@ -38,6 +39,8 @@ class Keyring:
         self.for_header = {key: x for key, x in self.for_basic.items() if held[key].fits_a_header}
         self.for_body = {key: x.secret for key, x in held.items() if x.in_body}
         self.back = {form: key for key, x in held.items() for form in spellings(x.secret)}
+        self.swapped: dict[bytes, tuple[bytes, tuple[str, ...], dict[bytes, bytes]]] = {}
+        """The latest fields, which a client mostly repeats, with what a `Swap` made of them."""
 
 
 def spellings(secret: bytes) -> Iterator[bytes]:
@@ -73,9 +76,21 @@ class Swap:
 
     def request_fields(self, fields: bytes) -> bytes:
         """Swap in the values, and ask for a reply that is not compressed."""
-        fields = without(fields, _OFFERS_OF_CODINGS) + b"\r\nAccept-Encoding: identity"
         if not self._is_https:
-            return fields
+            return _without_offers(fields)
+        remembered = self._keyring.swapped
+        if known := remembered.get(fields):
+            swapped, used, self.back = known
+            self._used.update(dict.fromkeys(used))
+            return swapped
+        swapped = self._swap_fields(_without_offers(fields))
+        if max(len(fields), len(swapped)) <= _MAX_REMEMBERED_BYTES:
+            if len(remembered) >= _MAX_REMEMBERED:
+                remembered.clear()
+            remembered[fields] = swapped, tuple(self._used), self.back
+        return swapped
+
+    def _swap_fields(self, fields: bytes) -> bytes:
         swapped = fields
         if _PREFIX in fields:
             swap = Replacer(self._keyring.for_header, self._note).whole
@@ -112,6 +127,10 @@ class Swap:
 
     def _note(self, placeholder: bytes) -> None:
         self._used[self._keyring.names[placeholder]] = None
+
+
+def _without_offers(fields: bytes) -> bytes:
+    return without(fields, _OFFERS_OF_CODINGS) + b"\r\nAccept-Encoding: identity"
 
 
 def stays_sized(length: int) -> bool:

@@ -48,7 +48,9 @@ class Replacer:
         return self._replace(self._held, is_last=True)
 
     def whole(self, data: bytes) -> bytes:
-        return b"".join(self._replace(data, is_last=True))
+        if len(present := [x for x in self._pairs if x in data]) > 1 or self._on_match:
+            return b"".join(self._replace(data, is_last=True))
+        return data.replace(present[0], self._pairs[present[0]]) if present else data
 
     def _replace(self, data: bytes, is_last: bool) -> Iterator[bytes]:
         at, hold = 0, len(data) if is_last else self._unfinished(data, 0)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from egressgate.rules.upstream import Upstream
-from egressgate.wire.head import BadMessage, values_of, without
+from egressgate.wire.head import FRAMING, BadMessage, values_of, without
 from egressgate.wire.secrets.decode import Decoder
 from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, spellings, stays_sized
 from egressgate.wire.secrets.messages import GrpcMessages, WebSocketMessages
@@ -12,6 +12,10 @@ from egressgate.wire.secrets.replace import Filter, Replacer
 
 _EVENT_STREAM = re.compile(rb"\r\ncontent-type:[ \t]*text/event-stream", re.IGNORECASE)
 _FRAMING_FIELD = re.compile(rb"content-length: *\d+|transfer-encoding: *chunked", re.IGNORECASE)
+_NEEDS_A_FILTER = re.compile(
+    rb"\r\ncontent-(?:encoding:|type:[ \t]*application/grpc)", re.IGNORECASE
+)
+_MAX_WHOLE = 16 * 1024
 _CODING = frozenset({b"content-encoding"})
 _MAX_CODINGS = 2
 _BEFORE_PHRASE = len("HTTP/1.1 200")
@@ -26,7 +30,7 @@ class Scrub:
 
     def fields(self, fields: bytes) -> bytes:
         """Names and values one by one, so that no secret can change what the fields mean."""
-        if not any(secret in fields for secret in self._pairs):
+        if not any(map(fields.__contains__, self._pairs)):
             return fields
         scrub = Replacer(self._pairs).whole
         phrase, *lines = fields.split(b"\r\n")
@@ -35,6 +39,15 @@ class Scrub:
             for x in lines
         )
         return b"\r\n".join((scrub(phrase), *scrubbed))
+
+    def whole(self, head: bytes, body: bytes) -> tuple[bytes, bytes] | None:
+        """A small plain body that came in one piece, as most do. None if it needs `body`."""
+        if _NEEDS_A_FILTER.search(head) or len(body) > _MAX_WHOLE:
+            return None
+        scrubbed = Replacer(self._pairs).whole(body)
+        if len(scrubbed) != len(body):
+            head = without(head, FRAMING) + b"\r\nContent-Length: %d" % len(scrubbed)
+        return head, scrubbed
 
     def body(self, fields: bytes, length: int) -> tuple[bytes, Filter, bool]:
         """The fields as they will then hold, the filter, and whether to collect the body.
