@@ -47,10 +47,10 @@ class Meter:
 
     def observe(self, records: list[Record]) -> None:
         so_far = self._so_far
-        decisions, durations = so_far.decisions, so_far.durations
+        decisions, durations = [], so_far.durations
         for record in records:
             if type(record) is DecisionRecord:
-                decisions[record.environment, record.decision, record.reason] += 1
+                decisions.append((record.environment, record.decision, record.reason))
             elif type(record) is CloseRecord:
                 if record.parent is None:  # a tunnel counts the requests inside it
                     so_far.bytes_up += record.bytes_up
@@ -60,6 +60,7 @@ class Meter:
                     so_far.total_ms += record.duration_ms
                 if record.error:
                     so_far.errors[record.error] += 1
+        so_far.decisions.update(decisions)  # this counts in C
 
     def read(self) -> Reading:
         is_logging = self._gate.journal.writer.flush()

@@ -25,20 +25,24 @@ class OwnPage:
         self.gather: Callable[[Sandbox], Awaitable[list[Refused]]] = self.remembered
         """With several workers, this asks them all."""
         self._latest = OrderedDict[Sandbox, deque[DecisionRecord]]()
+        self._newest: Sandbox = None, None
+        self._of_newest = deque[DecisionRecord]()
 
     def observe(self, records: list[Record]) -> None:
-        latest = self._latest
         for record in records:
             if type(record) is DecisionRecord and record.decision == "deny":
                 if not (record.sandbox and record.enforced):
                     continue
-                if (sandbox := (record.environment, record.sandbox)) in latest:
-                    latest.move_to_end(sandbox)
-                else:
-                    latest[sandbox] = deque(maxlen=MAX_REFUSALS)
-                    if len(latest) > MAX_SANDBOXES:
-                        latest.popitem(last=False)
-                latest[sandbox].append(record)
+                if (sandbox := (record.environment, record.sandbox)) != self._newest:
+                    self._put_last(sandbox)
+                self._of_newest.append(record)
+
+    def _put_last(self, sandbox: Sandbox) -> None:
+        self._newest = sandbox
+        self._of_newest = self._latest.pop(sandbox, deque(maxlen=MAX_REFUSALS))
+        self._latest[sandbox] = self._of_newest
+        if len(self._latest) > MAX_SANDBOXES:
+            self._latest.popitem(last=False)
 
     async def remembered(self, sandbox: Sandbox) -> list[Refused]:
         records = self._latest.get(sandbox, ())
