@@ -27,6 +27,12 @@ def test_the_exit_status(nobody, command, status):
     assert nobody.run(*command, **QUIET).status == status
 
 
+def test_a_missing_command_is_127_even_with_a_closed_folder_on_the_path(nobody):
+    (closed := nobody.home / "closed").mkdir(0)
+    path = f"{closed}:{nobody.variables['PATH']}"
+    assert nobody.run("no-such-program", env={"PATH": path}, **QUIET).status == 127
+
+
 def test_it_inherits_what_the_bare_command_would(nobody):
     report = """
         grep -E '^(Sig(Blk|Ign)|Umask)' /proc/self/status; ulimit -n; pwd

@@ -100,6 +100,9 @@ def _execute(arguments: list[str], variables: dict[str, str]) -> NoReturn:
     try:
         os.execvpe(arguments[0], arguments, variables)
     except OSError as error:
+        # A folder on the PATH that is closed to us would make a missing command seem forbidden.
+        if "/" not in arguments[0] and not shutil.which(arguments[0], os.F_OK):
+            raise OSError(errno.ENOENT, "No such command") from None
         if error.errno != errno.ENOEXEC or not (script := shutil.which(arguments[0])):
             raise
     os.execve("/bin/sh", ["sh", script, *arguments[1:]], variables)
