@@ -58,7 +58,7 @@ class Exchange(Job):
         self._download: Pump | None = None
         self._is_sent = self._is_replied = self._may_retry = False
         self._is_last = not request.keep_alive
-        upstream = connection.listener.dialer.upstream
+        upstream = connection.listener.upstream
         self._upstream = upstream if upstream and not self._needs_tunnel else None
         """The proxy that this request is addressed to."""
 
@@ -143,13 +143,7 @@ class Exchange(Job):
         if request.length:
             head, body = self._request_body(head)
             self._upload = Pump(
-                connection.stream,
-                origin,
-                request.length,
-                self.permit,
-                self._uploaded,
-                is_up=True,
-                body=body,
+                connection.stream, origin, request.length, self.permit, self._uploaded, "up", body
             )
             self._upload.start(head, connection.take_unread())
         else:
@@ -304,7 +298,7 @@ class Exchange(Job):
         elif reply.length == CHUNKED:
             body = ChunkedBody(unchunk=reply.ends_by_closing, options=reply.options)
         self._download = Pump(
-            origin, client, reply.length, self.permit, self._downloaded, is_up=False, body=body
+            origin, client, reply.length, self.permit, self._downloaded, "down", body
         )
         self._download.start(head, data)
 

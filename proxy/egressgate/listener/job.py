@@ -1,6 +1,7 @@
 """What a connection is busy with."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from egressgate.gate.permit import Permit
@@ -80,12 +81,14 @@ class Job(Step):
 
         Doing all of a turn's parsing and then all of its sending keeps each in the CPU's caches.
         """
+        self.connection.poller.defer(partial(self._take_step, step, args))
 
-        def take() -> None:
-            if self.connection.job is self:
-                self.connection.guarded(step, *args)
-
-        self.connection.poller.defer(take)
+    def _take_step(self, step: Callable[..., None], args: tuple[object, ...]) -> None:
+        if self.connection.job is self:
+            try:
+                step(*args)
+            except Exception:
+                self.connection.crashed()
 
     def fail(self, error: str) -> None:
         """Answer in the origin's place, and close."""

@@ -43,6 +43,7 @@ class Listener:
         self.gate = service.gate
         self.idle_timeout = service.settings.idle_timeout
         self.dialer = service.dialer
+        self.upstream = service.dialer.upstream
         self.poller = service.dialer.poller
         self.hand_over = hand_over
         self.pipes = Pipes()

@@ -42,9 +42,8 @@ class Pump:
         length: int,
         permit: Permit,
         on_end: Callable[[Ending], None],
-        *,
-        is_up: bool,
-        body: ChunkedBody | FilteredBody | None = None,
+        direction: Literal["up", "down"],
+        body: ChunkedBody | FilteredBody | None,
     ) -> None:
         """Without a `body` to read them, the bytes pass as they are."""
         self.rest = b""
@@ -54,7 +53,7 @@ class Pump:
         self._left = sys.maxsize if length == UNTIL_CLOSE else length
         self._body = body
         self._permit = permit
-        self._is_up = is_up
+        self._is_up = direction == "up"
         self._on_end = on_end
         self._is_bulk = False
         self._ending: Ending | None = None

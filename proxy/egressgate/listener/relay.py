@@ -28,10 +28,8 @@ class Relay(Job):
         """`body` filters what comes down."""
         client, origin, permit = self.connection.stream, self.origin, self.permit
         self.connection.job = self
-        Pump(client, origin, UNTIL_CLOSE, permit, self._up_ended, is_up=True).start(b"", up)
-        Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, is_up=False, body=body).start(
-            b"", down
-        )
+        Pump(client, origin, UNTIL_CLOSE, permit, self._up_ended, "up", None).start(b"", up)
+        Pump(origin, client, UNTIL_CLOSE, permit, self._down_ended, "down", body).start(b"", down)
 
     # A peer that has reset takes nothing more, which ends the other direction too. That is not
     # logged as an error: it is how many TLS peers close.

@@ -83,7 +83,7 @@ class Tunnel(Job):
             connection.serve_inside(Inside(permit.host, permit.port), data)
         elif not connection.gate.check_opening(permit, opening):
             connection.end_with(b"")
-        elif connection.gate.opens_tls(permit):
+        elif connection.gate.inspector and connection.gate.opens_tls(permit):
             connection.enter(permit, self.origin)
             Handshake(connection, permit.host, connection.serve_opened).start(data)
         else:

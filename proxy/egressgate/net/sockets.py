@@ -12,18 +12,21 @@ __all__ = ["Socket", "accept", "new_socket", "tune", "wrapped"]
 # Left alone, the kernel queues several megabytes for each slow reader.
 MAX_UNSENT = 1024 * 1024
 _TCP_NOTSENT_LOWAT = 25 if sys.platform == "linux" else 0x201  # some builds of Python lack the name
+_IPV4, _IPV6 = int(socket.AF_INET), int(socket.AF_INET6)
+_STREAM = int(socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0))  # saves a system call
 
 
 def new_socket(address: str) -> Socket:
     """A TCP socket that can reach this address."""
-    sock = Socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    sock = Socket(_IPV6 if ":" in address else _IPV4, _STREAM)
     tune(sock)
     return sock
 
 
 def tune(sock: Socket) -> None:
     """A listening socket passes the TCP options on to those that it accepts."""
-    sock.setblocking(False)
+    if sock.getblocking():
+        sock.setblocking(False)
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, MAX_UNSENT)
 
