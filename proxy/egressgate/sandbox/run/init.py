@@ -1,6 +1,7 @@
 """Process 1 of the sandbox: it starts the command, passes signals to it, and reports on it.
 
-It gets a signal's number in each message from the front, and sends each wait status of the command.
+It sends each wait status of the command. Each message from the front is a signal's number, and how
+many stops the front had heard of by then.
 """
 
 import errno
@@ -47,11 +48,14 @@ def supervise(command: Command, front: socket.socket, waker: int) -> NoReturn:
     if (child := os.fork()) == 0:
         _become(command)
     let_go_of_streams()
+    stops = 0
     while True:
         if children.fd not in select.select([front.fileno(), children.fd], [], [])[0]:
-            if not (message := front.recv(1)):
+            if not (message := front.recv(2)):
                 os._exit(1)
-            _pass_on(message[0], child)
+            number, stops_seen = message
+            if number != signal.SIGCONT or stops_seen == stops:  # or it has stopped again since
+                _pass_on(number, child)
             continue
         children.read()
         while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
@@ -60,7 +64,9 @@ def supervise(command: Command, front: socket.socket, waker: int) -> NoReturn:
                 if os.WIFCONTINUED(found[1]):
                     with suppress(BlockingIOError):
                         os.write(waker, b"\0")
-                elif not os.WIFSTOPPED(found[1]):
+                elif os.WIFSTOPPED(found[1]):
+                    stops = (stops + 1) % 256
+                else:
                     os._exit(0)
 
 

@@ -15,6 +15,7 @@ from egressgate.sandbox.run.kernel import Signals
 logger = logging.getLogger(__name__)
 
 _F_SETSIG = 10
+_FROM_THE_KERNEL = 0x80
 _FROM_A_PIPE = range(1, 7)  # `si_code`, from POLL_IN to POLL_HUP
 
 
@@ -31,12 +32,13 @@ def follow(init: socket.socket, warden: socket.socket, waker: int) -> int:
     """The command's last wait status. `PASSED_ON` have to be blocked."""
     signals = Signals(PASSED_ON)
     watched: list[socket.socket | int] = [init, warden, signals.fd, waker]
+    stops = 0
     while True:
         ready = select.select(watched, [], [])[0]
         for number, code in signals.read():
-            if not (number == signal.SIGCONT and code in _FROM_A_PIPE):
+            if _is_for_the_command(number, code):
                 with suppress(OSError):
-                    init.send(bytes([number]))
+                    init.send(bytes([number, stops]))
         if waker in ready and not os.read(waker, 4096):
             watched.remove(waker)
         if warden in ready:
@@ -45,10 +47,18 @@ def follow(init: socket.socket, warden: socket.socket, waker: int) -> int:
         if init in ready:
             status = _next_status(init)
             if os.WIFSTOPPED(status):
+                stops = (stops + 1) % 256
                 if not select.select([init], [], [], 0)[0]:  # or it is old news
                     _suffer(os.WSTOPSIG(status))
             elif not os.WIFCONTINUED(status):
                 return status
+
+
+def _is_for_the_command(number: int, code: int) -> bool:
+    """The terminal stops a whole group. Our copy could come after `fg`, and stop it again."""
+    if number in (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        return code != _FROM_THE_KERNEL
+    return not (number == signal.SIGCONT and code in _FROM_A_PIPE)
 
 
 class Terminal:
