@@ -157,10 +157,11 @@ def test_a_lookup_or_dial_that_never_ends_is_given_up(proxy, origin):
 
 
 def test_the_next_address_is_tried_when_one_is_silent_or_refuses(launch, origin):
-    proxy = launch(allow_address=["127.0.0.1/32", "127.0.0.2/31"])
-    proxy.dns.answer(API, "127.0.0.2", "127.0.0.1")
-    proxy.dns.answer(OTHER, "127.0.0.3", "127.0.0.1")
-    with black_hole("127.0.0.2", origin.port), closed_port("127.0.0.3", origin.port):
+    """No other test dials from these addresses, so the origin's port is free on them."""
+    proxy = launch(allow_address=["127.0.0.1/32", "127.0.0.202/31"])
+    proxy.dns.answer(API, "127.0.0.202", "127.0.0.1")
+    proxy.dns.answer(OTHER, "127.0.0.203", "127.0.0.1")
+    with black_hole("127.0.0.202", origin.port), closed_port("127.0.0.203", origin.port):
         # Dialling has 10 s in all, so this succeeds only if the first address does not use them up.
         for host in (API, OTHER):
             assert proxy.get(origin.url(host)).body == HELLO
