@@ -5,11 +5,9 @@ is free. It reads a case as JSON on stdin, and writes what happened on stdout.
 """
 
 import json
-import signal
 import socket
 import sys
 import threading
-from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -18,27 +16,18 @@ from bench.isolation import RESOLVER, isolate
 from tests.support import messages
 from tests.support.messages import Reply
 from tests.support.origins import HttpOrigin
-from tests.support.process import Process
 from tests.support.resolver import StubResolver
+from tests.support.squid import running_squid
 from tests.support.stream import Stream
 from tests.support.waiting import wait_until
 
 PORT = 3128
 CLIENT = ip_address("127.0.0.9")  # Squid looks up its client's name, whatever the rules
-CONFIG = f"""
-http_port 127.0.0.1:{PORT}
+RULES = f"""
 include fragment.conf
 http_access allow all
 dns_nameservers {RESOLVER}
 hosts_file none
-access_log none
-cache_log /dev/null
-cache deny all
-cache_mem 0
-pinger_enable off
-netdb_filename none
-pid_filename none
-visible_hostname proxy.example.com
 """
 
 
@@ -48,29 +37,19 @@ def ask(squid, directory, fragment, hosts, answers, urls):
         dns.answer(name, *addresses)
     _serve_on_port_53(dns)
     Path(directory, "fragment.conf").write_text(fragment)
-    Path(directory, "squid.conf").write_text(CONFIG)
-    process = Process([squid, "-N", "-d1", "-f", "squid.conf"], {}, directory)
-    try:
-        wait_until(lambda: "Accepting HTTP" in process.output or not process.running, "Squid")
-        assert process.running, process.output
-        wait_until(_is_listening, "Squid to listen")
-        with HttpOrigin(port=80), HttpOrigin(address="::1", port=80):
-            return {
-                "get": {x: _status(messages.request(f"http://{x}/")) for x in hosts},
-                "connect": {x: _status(messages.connect(f"{x}:80")) for x in hosts},
-                "urls": {x: _status(messages.request(x)) for x in urls},
-                "lookups": sorted(set(dns.asked()) - {CLIENT.reverse_pointer}),
-                "messages": process.output,
-            }
-    finally:
-        if process.running:
-            process.signal(signal.SIGKILL)
-        process.wait()
-
-
-def _is_listening():
-    with suppress(ConnectionRefusedError), Stream.dial(PORT, str(CLIENT)).sock:
-        return True
+    with (
+        running_squid(squid, directory, PORT, RULES, str(CLIENT)) as process,
+        HttpOrigin(port=80),
+        HttpOrigin(address="::1", port=80),
+    ):
+        wait_until(lambda: "Accepting HTTP" in process.output, "Squid's messages")
+        return {
+            "get": {x: _status(messages.request(f"http://{x}/")) for x in hosts},
+            "connect": {x: _status(messages.connect(f"{x}:80")) for x in hosts},
+            "urls": {x: _status(messages.request(x)) for x in urls},
+            "lookups": sorted(set(dns.asked()) - {CLIENT.reverse_pointer}),
+            "messages": process.output,
+        }
 
 
 def _status(request):

@@ -7,8 +7,8 @@ import pytest
 from tests.fleet.site import ask, connect, login, status
 from tests.fleet.watching import ADMIN, Metrics, admin, admin_port
 from tests.support.marks import serve_only
-from tests.support.origins import closed_port
 from tests.support.policies import API, BLOCKED
+from tests.support.ports import reserved_port
 from tests.support.proxy import echoes
 from tests.support.stream import Stream
 from tests.support.tls import client_hello
@@ -45,7 +45,7 @@ def test_metrics_agree_with_the_log_and_name_no_host_or_sandbox(proxy, origin):
     assert status(proxy, origin.url(API), headers) == 200
     assert status(proxy, origin.url(BLOCKED), headers) == 403
     assert status(proxy, origin.url(API)) == 407
-    with closed_port() as port:
+    with reserved_port() as port:
         assert status(proxy, f"http://{API}:{port}/", headers) == 502
     tunnel = connect(proxy, origin.authority(), headers).stream
     assert ask(tunnel, origin.url()).status == 200

@@ -11,7 +11,7 @@ import requests
 import trustme
 
 from tests.kubernetes.manifests import by_name
-from tests.support.origins import closed_port
+from tests.support.ports import reserved_port
 from tests.support.process import Process
 from tests.support.tools import clean_environment, require
 from tests.support.waiting import wait_until
@@ -35,9 +35,9 @@ class Cluster:
             "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
             "KUBECONFIG": str(home / "kubeconfig"),
         }
-        with closed_port() as port, closed_port() as store, closed_port() as peer:
-            self._url, self._token = f"https://127.0.0.1:{port}", secrets.token_hex()
-            self._write_credentials()
+        port, store, peer = (stack.enter_context(reserved_port()) for _ in range(3))
+        self._url, self._token = f"https://127.0.0.1:{port}", secrets.token_hex()
+        self._write_credentials()
         self._start(
             "etcd",
             listen_client_urls=f"http://127.0.0.1:{store}",

@@ -52,8 +52,8 @@ def test_a_failed_test_leaves_nothing_and_a_bad_policy_explains_itself(run, pyte
     result.stdout.no_fnmatch_line("*testing.py*")
     assert list(scratch.glob("egressgate-*")) == []
     port = int((pytester.path / "url").read_text().rpartition(":")[2])
-    with socket.socket() as sock:
-        sock.bind(("127.0.0.1", port))
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
 
 
 def test_the_plugin_imports_nothing_that_pytest_has_not():

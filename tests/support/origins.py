@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from tests.support.messages import Request, response
+from tests.support.ports import reserved_port
 from tests.support.stream import Stream
 from tests.support.waiting import wait_until
 
@@ -35,7 +36,10 @@ def serve_files(files):
 
 
 class TcpOrigin:
-    """Calls `script(stream)` in a thread for each connection. A test may replace `script`."""
+    """Calls `script(stream)` in a thread for each connection. A test may replace `script`.
+
+    Its port is reserved at every address, so a second origin can have it at another.
+    """
 
     def __init__(self, script=echo, *, address="127.0.0.1", port=0, tls=None):
         self.script = script
@@ -43,7 +47,8 @@ class TcpOrigin:
         self._tls = tls
         self._finished = []
         self._accepting = threading.Lock()
-        self._listener = listen(address, port)
+        self._held = ExitStack()
+        self._listener = listen(address, port or self._held.enter_context(reserved_port()))
         self._listener.setblocking(False)
         self.port = self._listener.getsockname()[1]
         self._stop, self._stopped = socket.socketpair()
@@ -58,6 +63,7 @@ class TcpOrigin:
         self._thread.join()
         self._stopped.close()
         self._listener.close()
+        self._held.close()
         for stream in self.connections:
             stream.close()
 
@@ -140,14 +146,6 @@ def require_address(address):
             sock.bind((address, 0))
         except OSError:
             pytest.skip(f"this system has no loopback address {address}")
-
-
-@contextmanager
-def closed_port(address="127.0.0.1", port=0):
-    """A port that refuses connections, and that nothing else can take meanwhile."""
-    with socket.socket() as sock:
-        sock.bind((address, port))
-        yield sock.getsockname()[1]
 
 
 @contextmanager

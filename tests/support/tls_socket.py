@@ -18,6 +18,7 @@ class TlsSocket:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.tls = context.wrap_bio(self._incoming, self._outgoing, **how)
         self._using_tls, self._sending = threading.Lock(), threading.RLock()
+        self._ending = threading.Lock()
         self._unsent = self._early = b""
         self._owes_goodbye = True
         try:
@@ -75,13 +76,15 @@ class TlsSocket:
     def shutdown(self, how):
         if how == socket.SHUT_RDWR and self._unsent:  # the peer is not reading, so do not wait
             self._owes_goodbye = False
-        self.say_goodbye()
-        self._sock.shutdown(how)
+        with self._ending:  # the peer's answer to the goodbye can make another thread close
+            self.say_goodbye()
+            self._sock.shutdown(how)
 
     def close(self):
-        with suppress(OSError):
-            self.say_goodbye()
-        self._sock.close()
+        with self._ending:
+            with suppress(OSError):
+                self.say_goodbye()
+            self._sock.close()
 
     def _flush(self):
         with self._sending:

@@ -7,8 +7,9 @@ from urllib.parse import quote
 import pytest
 
 from tests.support.messages import Request, request, response
-from tests.support.origins import TcpOrigin, closed_port, echo
+from tests.support.origins import TcpOrigin, echo
 from tests.support.policies import API, UNRESTRICTED
+from tests.support.ports import reserved_port
 from tests.support.proxy import echoes
 from tests.support.waiting import wait_until
 from tests.upstream.login import LOGIN, PASSWORD, USER, assert_no_login
@@ -101,7 +102,7 @@ def test_an_upstream_that_cannot_be_found_or_reached(launch, origin, tls_origin)
         ):
             assert (reply.status, reply.phrase) == (502, f"Upstream proxy is unreachable: {API}")
 
-    with closed_port() as port:
+    with reserved_port() as port:
         proxy = launch(upstream_proxy=f"http://proxy.example.com:{port}")
         proxy.dns.answer("proxy.example.com", "127.0.0.1", ttl=1)
         assert_unreachable()

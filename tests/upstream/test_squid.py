@@ -10,8 +10,9 @@ import pytest
 from tests.fleet.site import ask
 from tests.support.http2_peers import Http2Origin
 from tests.support.messages import CHUNKED, LAST_CHUNK, chunk, request, response
-from tests.support.origins import HELLO, HttpOrigin, TcpOrigin, closed_port, echo
+from tests.support.origins import HELLO, HttpOrigin, TcpOrigin, echo
 from tests.support.policies import API, BLOCKED, OTHER
+from tests.support.ports import reserved_port
 from tests.support.proxy import echoes
 from tests.upstream.login import PASSWORD, USER, assert_no_login
 from tests.upstream.squid import BEHIND, FORBIDDEN, squid
@@ -129,7 +130,7 @@ def test_the_policy_still_decides(client, origin):
 
 
 def test_squid_s_own_pages_do_not_show_the_login(proxy, client, origin):
-    with closed_port(BEHIND) as port:
+    with reserved_port() as port:
         replies = [
             client.get(f"http://{API}:{port}/"),
             client.get(origin.url(FORBIDDEN)),

@@ -14,8 +14,9 @@ from egressgate.webtools.fetch import MAX_REDIRECTS
 from tests.support import events as e
 from tests.support.decision_log import has
 from tests.support.messages import response
-from tests.support.origins import HELLO, HttpOrigin, closed_port
+from tests.support.origins import HELLO, HttpOrigin
 from tests.support.policies import API, BLOCKED, OTHER
+from tests.support.ports import reserved_port
 
 HTML = {"Content-Type": "text/html"}
 
@@ -229,7 +230,7 @@ def test_a_bad_reply_is_an_error_result(get, log, reply, code, error):
 
 def test_a_failed_lookup_or_dial_is_no_refusal(session, dns, log):
     dns.fail(OTHER)
-    with closed_port() as port:
+    with reserved_port() as port:
         urls = [f"http://{host}:{port}/" for host in (API, OTHER)]
         assert {code_of(session(url).fetch(url)) for url in urls} == {"url_not_accessible"}
     assert [x["error"] for x in log.records("close")] == ["connection_refused", "dns_error"]

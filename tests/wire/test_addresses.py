@@ -6,8 +6,9 @@ from tests.support import messages
 from tests.support.decision_log import has
 from tests.support.marks import about_the_dial
 from tests.support.messages import Reply
-from tests.support.origins import HELLO, HttpOrigin, black_hole, closed_port
+from tests.support.origins import HELLO, HttpOrigin, black_hole
 from tests.support.policies import API, OTHER, UNRESTRICTED, limited
+from tests.support.ports import reserved_port
 from tests.support.resolver import fresh_name
 from tests.support.waiting import wait_until
 
@@ -123,7 +124,7 @@ def test_a_failed_lookup_is_a_gateway_error(proxy, origin, rcode):
 
 @about_the_dial
 def test_a_failed_dial_is_a_502_that_keeps_the_address_to_itself(proxy):
-    with closed_port() as port:
+    with reserved_port() as port:
         for reply in (proxy.get(f"http://{API}:{port}/"), proxy.connect(f"{API}:{port}")):
             assert reply.status == 502
             assert API in reply.text
@@ -157,11 +158,10 @@ def test_a_lookup_or_dial_that_never_ends_is_given_up(proxy, origin):
 
 
 def test_the_next_address_is_tried_when_one_is_silent_or_refuses(launch, origin):
-    """No other test dials from these addresses, so the origin's port is free on them."""
-    proxy = launch(allow_address=["127.0.0.1/32", "127.0.0.202/31"])
-    proxy.dns.answer(API, "127.0.0.202", "127.0.0.1")
-    proxy.dns.answer(OTHER, "127.0.0.203", "127.0.0.1")
-    with black_hole("127.0.0.202", origin.port), closed_port("127.0.0.203", origin.port):
+    proxy = launch(allow_address=["127.0.0.1/32", "127.0.0.2/31"])
+    proxy.dns.answer(API, "127.0.0.2", "127.0.0.1")
+    proxy.dns.answer(OTHER, "127.0.0.3", "127.0.0.1")
+    with black_hole("127.0.0.2", origin.port):
         # Dialling has 10 s in all, so this succeeds only if the first address does not use them up.
         for host in (API, OTHER):
             assert proxy.get(origin.url(host)).body == HELLO

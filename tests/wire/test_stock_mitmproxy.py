@@ -9,8 +9,9 @@ import pytest
 from tests.support import messages
 from tests.support.marks import mitmdump_only
 from tests.support.messages import Reply
-from tests.support.origins import HELLO, closed_port
+from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED
+from tests.support.ports import reserved_port
 from tests.support.proxy import ADDON, echoes
 from tests.support.stream import Stream
 from tests.support.tls import client_hello
@@ -49,11 +50,10 @@ def test_the_policy_outlives_the_script(launch, origin, tcp_origin, tmp_path, te
 
 @pytest.mark.parametrize("way", ["mitmweb"])
 def test_mitmweb_shows_the_verdict_on_each_flow_and_is_out_of_reach(launch, origin):
-    with closed_port() as web_port:
-        pass
-    web = ["--web-host", "127.0.0.1", "--web-port", web_port, "--no-web-open-browser"]
-    proxy = launch(arguments=[*web, "--set", "web_password=for-tests"])
-    proxy.wait_for_message("Web server listening")
+    with reserved_port() as web_port:
+        web = ["--web-host", "127.0.0.1", "--web-port", web_port, "--no-web-open-browser"]
+        proxy = launch(arguments=[*web, "--set", "web_password=for-tests"])
+        proxy.wait_for_message("Web server listening")
     assert proxy.get(origin.url(API)).body == HELLO
     assert proxy.get(origin.url(BLOCKED)).status == 403
 
