@@ -3,6 +3,7 @@
 Each command also has a session of its own, so a signal to its group reaches no one else.
 """
 
+import json
 import os
 import pwd
 import shutil
@@ -15,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tests.probe.network import ENVIRONMENT, RANGE, Network
+from tests.probe.network import API, ENVIRONMENT, RANGE, Network
 from tests.support.decision_log import DecisionLog
 from tests.support.policies import environment
 from tests.support.process import Output
@@ -166,6 +167,13 @@ class Job:
         self.popen.wait()
         if self.popen.stdin:
             self.popen.stdin.close()
+
+
+def vault(**sources):
+    networking = {"type": "limited", "allowed_hosts": [API]}
+    common = {"type": "environment_variable", "networking": networking}
+    auths = [common | {"secret_name": name} | source for name, source in sources.items()]
+    return json.dumps({"credentials": [{"auth": x} for x in auths]})
 
 
 def children(pid):

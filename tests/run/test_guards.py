@@ -1,6 +1,5 @@
 """What the command cannot read, change or reach. Every target is the test's own."""
 
-import json
 import socket
 import sys
 
@@ -8,19 +7,12 @@ import pytest
 
 from egressgate.files.authority import open_authority
 from tests.probe.network import API, ASSETS
-from tests.run.host import NO_PROXY, children
+from tests.run.host import NO_PROXY, children, vault
 from tests.support.messages import response
 from tests.support.policies import BLOCKED
 from tests.support.tools import require
 
 SECRETS = {"value": "in-the-vault-1234", "env": "in-a-variable-1234", "file": "in-a-file-1234"}
-
-
-def vault(**sources):
-    networking = {"type": "limited", "allowed_hosts": [API]}
-    common = {"type": "environment_variable", "networking": networking}
-    auths = [common | {"secret_name": name} | source for name, source in sources.items()]
-    return json.dumps({"credentials": [{"auth": x} for x in auths]})
 
 
 def test_secrets_are_swapped_and_cannot_be_read(user, host):

@@ -16,9 +16,10 @@ class _Mount(NamedTuple):
 
 
 def with_aliases(paths: Iterable[Path]) -> list[Path]:
+    if not (found := dict.fromkeys(paths)):
+        return []
     lines = map(bytes.split, Path("/proc/self/mountinfo").read_bytes().split(b"\n")[:-1])
     mounts = [_Mount(x[2], _unescape(x[3]), _unescape(x[4])) for x in lines]
-    found = dict.fromkeys(paths)
     for path in list(found):
         for alias in _candidates(Path(os.path.realpath(path)), mounts):
             with suppress(OSError):

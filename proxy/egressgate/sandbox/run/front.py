@@ -13,6 +13,7 @@ from typing import NoReturn
 from egressgate.files.authority import new_authority
 from egressgate.gate.keeper import Keeper
 from egressgate.sandbox.run import init, kernel, mirror, mounts, namespaces, network, own_code, plan
+from egressgate.sandbox.run.covers import Covers
 from egressgate.sandbox.run.inheritance import let_go_of_streams, set_aside
 from egressgate.sandbox.run.names import StandIns
 from egressgate.sandbox.run.privileges import system_call_filter
@@ -35,17 +36,18 @@ def run_confined(settings: Settings, arguments: list[str], *, quiet: bool) -> No
     warden_pid, warden = _fork(lambda control: _be_warden(control, keeper, stand_ins, quiet))
 
     try:
-        view.hidden += mounts.outside_sockets()
+        covers = Covers(view.hidden, view.read_only)
+        view.hidden += covers.outside_sockets()
         namespaces.enter()
         _keep_memory_private()
         sockets = network.build({(stand_ins.address_of(x), y) for x, y in settings.allow_tcp})
         variables = plan.variables_for(keeper, inheritance, sockets.proxy.getsockname()[1])
         view.read_only += map(Path, {*_hand_over(sockets, warden), *own_code.seal()})
-        mounts.arrange(view)
+        mounts.arrange(view, covers)
         namespaces.forbid_more()
         os.unshare(os.CLONE_NEWPID)
         signal.pthread_sigmask(signal.SIG_BLOCK, init.PASSED_ON)
-        command = init.Command(arguments, variables, calls, inheritance)
+        command = init.Command(arguments, variables, calls, inheritance, covers)
         waker, wake = mirror.waking_pipe()
         init_pid, inside = _fork(lambda x: _be_init(x, command, warden, wake, advice), packets=True)
     except BaseException as error:

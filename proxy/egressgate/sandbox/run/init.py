@@ -11,12 +11,15 @@ import shutil
 import signal
 import socket
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from time import monotonic
 from typing import NoReturn
 
 from egressgate.files.problems import printable
 from egressgate.sandbox.run import kernel, mounts, privileges
+from egressgate.sandbox.run.covers import RENEW_SECONDS, Covers
 from egressgate.sandbox.run.inheritance import Inheritance, let_go_of_streams
 
 PASSED_ON = frozenset(signal.valid_signals()) - {
@@ -31,6 +34,7 @@ class Command:
     variables: dict[str, str]
     system_call_filter: kernel.Bpf
     inheritance: Inheritance
+    covers: Covers
 
 
 def prepare() -> None:
@@ -39,7 +43,7 @@ def prepare() -> None:
     kernel.rename_process(b"init")
 
 
-def supervise(command: Command, front: socket.socket, waker: int) -> NoReturn:
+def supervise(command: Command, front: socket.socket, waker: int) -> None:
     """`PASSED_ON` stay blocked here. A write to `waker` continues the front if it has stopped."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     children = kernel.Signals([signal.SIGCHLD])
@@ -49,8 +53,8 @@ def supervise(command: Command, front: socket.socket, waker: int) -> NoReturn:
         _become(command)
     let_go_of_streams()
     stops = 0
-    while True:
-        if children.fd not in select.select([front.fileno(), children.fd], [], [])[0]:
+    for ready in _events([front.fileno(), children.fd], command.covers):
+        if children.fd not in ready:
             if not (message := front.recv(2)):
                 os._exit(1)
             number, stops_seen = message
@@ -68,6 +72,21 @@ def supervise(command: Command, front: socket.socket, waker: int) -> NoReturn:
                     stops = (stops + 1) % 256
                 else:
                     os._exit(0)
+
+
+def _events(sources: list[int], covers: Covers) -> Iterator[list[int]]:
+    """The sources that can be read, for ever. Meanwhile the covers are kept up.
+
+    Linux flags the table of mounts when one goes, as when a new file takes a covered one's name.
+    """
+    table, due = os.open("/proc/self/mountinfo", os.O_RDONLY), 0.0
+    while True:
+        ready, _, changed = select.select(sources, [], [table], max(0, due - monotonic()))
+        if changed or monotonic() >= due:
+            covers.renew()
+            due = monotonic() + RENEW_SECONDS
+        if ready:
+            yield ready
 
 
 def _pass_on(number: int, child: int) -> None:

@@ -3,14 +3,15 @@
 import os
 import socket
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from egressgate.sandbox.run import kernel
 from egressgate.sandbox.run.aliases import with_aliases
-from egressgate.sandbox.run.kernel import MS_BIND, MS_REC, make_read_only, mount
+from egressgate.sandbox.run.covers import Covers, cover, is_a
+from egressgate.sandbox.run.kernel import MS_BIND, MS_REC, mount
 from egressgate.sandbox.run.network import NAME_SERVER
 from egressgate.sandbox.trust import BUNDLE, JAVA_STORE
 from egressgate.settings import CannotRun
@@ -36,14 +37,7 @@ class View:
     read_only: list[Path] = field(default_factory=list)
 
 
-def outside_sockets() -> list[Path]:
-    """The socket files that lead to other programs. Ask before leaving their network."""
-    table = os.fsdecode(Path("/proc/net/unix").read_bytes())
-    paths = {line.split(maxsplit=7)[-1] for line in table.split("\n") if line.strip()}
-    return [Path(x) for x in paths if x.startswith("/") and _is(stat.S_ISSOCK, x)]
-
-
-def arrange(view: View) -> None:
+def arrange(view: View, covers: Covers) -> None:
     """Call this inside the new mount namespace."""
     here = Path.cwd()
     mount("none", "/", MS_REC | kernel.MS_PRIVATE)
@@ -56,29 +50,27 @@ def arrange(view: View) -> None:
     targets = {Path(x).resolve(): y for x, y in overlays.items() if Path(x).exists()}
 
     hidden, read_only = with_aliases(view.hidden), with_aliases(view.read_only)
-    steps = {step for x in hidden + read_only if _is(bool, x) for step in _steps(x.absolute())}
+    steps = {step for x in hidden + read_only if is_a(bool, x) for step in _steps(x.absolute())}
 
     for run in {Path("/run"), Path("/var/run").resolve()}:
         if run.is_dir():
             mount("tmpfs", run, _PLAIN, "tmpfs", "mode=755")
     _make_own_run(view.trust)
-    (blank := _WORKSHOP / "blank").touch(0)
+    covers.make_blank(blank := _WORKSHOP / "blank")
     _pin(steps, blank)
     for path in [*read_only, Path("/sys")]:
-        if _is(stat.S_ISREG, path) or _is(stat.S_ISDIR, path):
-            _cover(path, path)
+        if is_a(stat.S_ISREG, path) or is_a(stat.S_ISDIR, path):
+            cover(path, path)
     for path in hidden:
-        if any(_is(kind, path) for kind in (stat.S_ISREG, stat.S_ISSOCK, stat.S_ISFIFO)):
-            with suppress(FileNotFoundError):  # sockets come and go, and a pipe has no path
-                _cover(path.resolve(), blank)
-        elif _is(stat.S_ISDIR, path):
+        covers.hide(path)
+        if is_a(stat.S_ISDIR, path):
             mount("tmpfs", path, _PLAIN | kernel.MS_RDONLY, "tmpfs")
     for number, (target, content) in enumerate(targets.items()):
         (source := _WORKSHOP / str(number)).write_bytes(content)
         if not target.exists():  # it was a link into /run
             target.parent.mkdir(parents=True, exist_ok=True)
             target.touch()
-        _cover(target, source)
+        cover(target, source)
     mount("tmpfs", _WORKSHOP, _PLAIN | kernel.MS_RDONLY, "tmpfs")
     try:
         os.chdir(here)  # or relative paths would lead under the new mounts
@@ -92,7 +84,7 @@ def mount_proc() -> None:
     mount("proc", "/proc", _PLAIN | kernel.MS_NOEXEC, "proc")
     for name in ("sys", "sysrq-trigger", "irq", "bus"):  # root needs no capability to write these
         if (path := Path("/proc", name)).exists():
-            _cover(path, path)
+            cover(path, path)
 
 
 def _make_own_run(trust: dict[str, bytes]) -> None:
@@ -100,11 +92,6 @@ def _make_own_run(trust: dict[str, bytes]) -> None:
         folder.mkdir(0o700, parents=True)
     for name, content in trust.items():
         (TRUST_FOLDER / name).write_bytes(content)
-
-
-def _cover(target: Path, source: Path) -> None:
-    mount(source, target, MS_BIND | MS_REC)
-    make_read_only(target)
 
 
 def _pin(steps: Iterable[Path], blank: Path) -> None:
@@ -136,9 +123,3 @@ def _steps(path: Path) -> Iterator[Path]:
                 yield from _steps(step.parent / step.readlink())
         elif part.name != ".." and step.is_dir():
             yield step
-
-
-def _is(kind: Callable[[int], bool], path: Path | str) -> bool:
-    with suppress(OSError):
-        return kind(Path(path).stat().st_mode)
-    return False

@@ -33,13 +33,16 @@ _IN_A_CONTAINER = (
 )
 
 
-def enter() -> None:
-    """New user, network and mount namespaces. The process must have one thread."""
+def enter(as_id: int | None = None) -> None:
+    """New user, network and mount namespaces. The process must have one thread.
+
+    Inside, its user and group are the same as before, or else `as_id`.
+    """
     user, group = os.geteuid(), os.getegid()
     os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET | os.CLONE_NEWNS)
     Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    Path("/proc/self/uid_map").write_text(f"{as_id or user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{as_id or group} {group} 1")
 
 
 def forbid_more() -> None:
