@@ -7,7 +7,6 @@ TIME_WAIT is off there. Otherwise each trial would leave sockets that slow the n
 and a long one would run out of ports.
 """
 
-import ctypes
 import fcntl
 import os
 import resource
@@ -18,13 +17,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench.errors import CannotRun
+from egressgate.sandbox.run import kernel, namespaces
 
 RESOLVER = "127.0.0.1"
 MEMORY_DIRECTORY = Path("/dev/shm")
 MAX_DESCRIPTORS = 20_000
 
 _USER = 1000
-_SIOCSIFFLAGS, _IFF_UP, _MS_BIND = 0x8914, 1, 4096
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _SYSCTLS = {"ip_unprivileged_port_start": "0", "tcp_max_tw_buckets": "0"}
 _OVERLAYS = {"resolv.conf": f"nameserver {RESOLVER}\n", "nsswitch.conf": "hosts: dns\n"}
 
@@ -34,7 +34,7 @@ def isolate() -> None:
     if not hasattr(os, "unshare"):
         raise CannotRun("This needs Linux.")
     try:
-        _unshare()
+        namespaces.enter(_USER)
         _set_up_network()
         _set_up_files()
     except OSError as error:
@@ -55,14 +55,6 @@ def in_network_of(pid: int) -> Iterator[None]:
             os.setns(ours, os.CLONE_NEWNET)
 
 
-def _unshare() -> None:
-    user, group = os.geteuid(), os.getegid()
-    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET | os.CLONE_NEWNS)
-    Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{_USER} {user} 1")
-    Path("/proc/self/gid_map").write_text(f"{_USER} {group} 1")
-
-
 def _set_up_network() -> None:
     with socket.socket() as sock:
         fcntl.ioctl(sock, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
@@ -73,14 +65,8 @@ def _set_up_network() -> None:
 def _set_up_files() -> None:
     # Squid keeps segments with fixed names in the first. nscd would look names up from outside.
     for directory in filter(Path.is_dir, (MEMORY_DIRECTORY, Path("/var/run/nscd"))):
-        _mount(Path("tmpfs"), directory, 0)
+        kernel.mount("tmpfs", directory, 0, "tmpfs")
     for name, text in _OVERLAYS.items():
         if (target := Path("/etc", name)).exists():
             (MEMORY_DIRECTORY / name).write_text(text)
-            _mount(MEMORY_DIRECTORY / name, target, _MS_BIND)
-
-
-def _mount(source: Path, target: Path, flags: int) -> None:
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.mount(bytes(source), bytes(target), b"tmpfs", ctypes.c_ulong(flags), None):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(target))
+            kernel.mount(MEMORY_DIRECTORY / name, target, kernel.MS_BIND)

@@ -52,7 +52,7 @@ class Authority:
 
 
 def new_authority() -> Authority:
-    """P-256, which signs a handshake twenty times as fast as RSA."""
+    """P-256, which signs a handshake much faster than RSA."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     title = f"egressgate CA {secrets.token_hex(4)}"  # two with one name confuse trust stores
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, title)])

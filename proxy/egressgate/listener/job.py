@@ -85,10 +85,7 @@ class Job(Step):
 
     def _take_step(self, step: Callable[..., None], args: tuple[object, ...]) -> None:
         if self.connection.job is self:
-            try:
-                step(*args)
-            except Exception:
-                self.connection.crashed()
+            self.connection.guarded(step, *args)
 
     def fail(self, error: str) -> None:
         """Answer in the origin's place, and close."""

@@ -109,7 +109,7 @@ class Swap:
     def request_body(self, fields: bytes) -> Filter | None:
         """None if the body goes as it is. A change of length would corrupt gRPC or a coding."""
         pairs = self._keyring.for_body
-        if self._is_https and pairs and not (is_grpc(fields) or codings(fields)):
+        if self._is_https and pairs and is_plain(fields):
             return Replacer(pairs, self._note)
         return None
 
@@ -135,6 +135,11 @@ def _without_offers(fields: bytes) -> bytes:
 
 def stays_sized(length: int) -> bool:
     return 0 <= length <= MAX_SIZED
+
+
+def is_plain(fields: bytes) -> bool:
+    """Whether texts in the body can be found, and replaced by longer or shorter ones."""
+    return not (is_grpc(fields) or codings(fields))
 
 
 def is_grpc(fields: bytes) -> bool:

@@ -54,7 +54,7 @@ class Replacer:
 
     def _replace(self, data: bytes, is_last: bool) -> Iterator[bytes]:
         at, hold = 0, len(data) if is_last else self._unfinished(data, 0)
-        # `in` is fifty times as fast as a regular expression, and nearly always finds nothing.
+        # `in` is faster than a regular expression, and nearly always finds nothing.
         if present := sorted((x for x in self._pairs if x in data), key=len, reverse=True):
             for match in re.finditer(b"|".join(map(re.escape, present)), data):
                 if match.start() >= hold:

@@ -6,15 +6,12 @@ from collections.abc import Mapping
 from egressgate.rules.upstream import Upstream
 from egressgate.wire.head import FRAMING, BadMessage, values_of, without
 from egressgate.wire.secrets.decode import Decoder
-from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, spellings, stays_sized
+from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, is_plain, spellings, stays_sized
 from egressgate.wire.secrets.messages import GrpcMessages, WebSocketMessages
 from egressgate.wire.secrets.replace import Filter, Replacer
 
 _EVENT_STREAM = re.compile(rb"\r\ncontent-type:[ \t]*text/event-stream", re.IGNORECASE)
 _FRAMING_FIELD = re.compile(rb"content-length: *\d+|transfer-encoding: *chunked", re.IGNORECASE)
-_NEEDS_A_FILTER = re.compile(
-    rb"\r\ncontent-(?:encoding:|type:[ \t]*application/grpc)", re.IGNORECASE
-)
 _MAX_WHOLE = 16 * 1024
 _CODING = frozenset({b"content-encoding"})
 _MAX_CODINGS = 2
@@ -42,7 +39,7 @@ class Scrub:
 
     def whole(self, head: bytes, body: bytes) -> tuple[bytes, bytes] | None:
         """A small plain body that came in one piece, as most do. None if it needs `body`."""
-        if _NEEDS_A_FILTER.search(head) or len(body) > _MAX_WHOLE:
+        if len(body) > _MAX_WHOLE or not is_plain(head):
             return None
         scrubbed = Replacer(self._pairs).whole(body)
         if len(scrubbed) != len(body):
