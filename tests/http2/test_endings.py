@@ -53,6 +53,48 @@ def test_a_whole_reply_survives_the_reset_that_follows_it(proxy, h2_origin):
     assert (len(client.body(1)), client.fields(1)) == (FIRST_WINDOW, {"x-end": "yes"})
 
 
+def test_a_cancel_that_comes_with_the_request_s_end_reaches_the_origin(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy, end=False)
+    client.send(client.data(1, b"all", end=True), client.reset(1))
+    assert server.reset_code(1) == CANCEL
+    has(proxy.log.close_of(kind="http"), error="client_gone")
+
+
+def answered_early(proxy, h2_origin, body=b"accepted"):
+    client, server = h2_origin.pair(proxy, end=False)
+    server.reply(1, body)
+    client.fields(1)
+    assert client.body(1) == body
+    return client, server
+
+
+def test_an_upload_goes_on_after_a_whole_reply_and_is_counted(proxy, h2_origin):
+    client, server = answered_early(proxy, h2_origin)
+    client.send(client.data(1, bytes(9000), end=True))
+    assert server.body(1) == bytes(9000)
+    has(closed := proxy.log.close_of(kind="http"), status=200, error=None)
+    assert closed["bytes_up"] > 9000
+
+
+def test_a_client_may_cancel_its_upload_after_a_whole_reply(proxy, h2_origin):
+    client, server = answered_early(proxy, h2_origin)
+    client.send(client.reset(1))
+    assert server.reset_code(1) == CANCEL
+    has(proxy.log.close_of(kind="http"), status=200, error=None)
+
+
+def test_an_upload_that_the_origin_stops_is_stopped_after_the_whole_reply(proxy, h2_origin):
+    client, server = h2_origin.pair(proxy, end=False)
+    server.send(server.head(1, {":status": "413"}))
+    size = server.fill(1, FIRST_WINDOW + 100)  # the client has no room for the end
+    server.send(server.data(1, b"", end=True), server.reset(1, 0))
+    has(proxy.log.close_of(kind="http"), status=413, error=None)
+    client.fields(1)
+    client.open_window(1, 100)
+    assert (len(client.body(1)), client.reset_code(1)) == (size, 0)
+    assert size > FIRST_WINDOW
+
+
 def test_the_origins_goaway_lets_what_it_accepted_finish(proxy, h2_origin):
     client, server = h2_origin.pair(proxy)
     client.ask(3)

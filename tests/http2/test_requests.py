@@ -35,6 +35,7 @@ def test_a_refused_upload_is_answered_at_once_and_alone(proxy, h2_origin, fields
     client.ask(3, fields, end=False).send(client.data(3, b"unfinished"))
     has(client.fields(3), **{":status": status, "x-deny-reason": reason})
     has(proxy.log.wait_for("decision", decision="deny"), reason=reason)
+    assert client.reset_code(3) == 0  # so that it stops sending
     client.ask(5, {"x-which": "last"})
     assert server.fields()["x-which"] == "last"
     assert not [x for x in server.unread if isinstance(x, DataFrame)]

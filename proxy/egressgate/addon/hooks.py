@@ -107,7 +107,9 @@ class Hooks:
     def response(self, flow: http.HTTPFlow) -> None:
         passage = self._passage(flow)
         if passage and passage.permit and passage.permit.status != 101:
-            passage.close()
+            passage.is_answered = True
+            if flow.request.timestamp_end:  # or else the rest of the upload has to be counted
+                passage.close()
 
     def error(self, flow: http.HTTPFlow) -> None:
         passage = self._passage(flow)

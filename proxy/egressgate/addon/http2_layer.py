@@ -13,12 +13,12 @@ from mitmproxy.proxy.layer import CommandGenerator, Layer
 from mitmproxy.proxy.layers.http import HttpStream, SendHttp
 from mitmproxy.proxy.layers.http._base import ReceiveHttp
 from mitmproxy.proxy.layers.http._events import (
-    ErrorCode,
     RequestHeaders,
     RequestProtocolError,
+    ResponseEndOfMessage,
     ResponseProtocolError,
 )
-from mitmproxy.proxy.layers.http._http2 import Http2Server
+from mitmproxy.proxy.layers.http._http2 import Http2Server, StreamState
 
 from egressgate.addon.compat.http2 import Flush, PacedClient, Reset
 from egressgate.addon.compat.paced import Farewell, PacedConnection
@@ -64,6 +64,8 @@ class _Http2Server(Http2Server):
     def handle_h2_event(self, event: h2.events.Event) -> CommandGenerator[bool]:
         if isinstance(event, Farewell):  # it concerns only streams that we would open
             return False
+        if isinstance(event, h2.events.StreamReset):  # or it is lost if one read also held the end
+            self.streams.setdefault(event.stream_id, StreamState.HEADERS_RECEIVED)
         steps = super().handle_h2_event(event)
         if not isinstance(event, h2.events.RequestReceived):
             return (yield from steps)
@@ -97,6 +99,8 @@ class _Http2Server(Http2Server):
 
 
 class _Stream(GatedStream):
+    _has_replied_early = False
+
     @property
     def _layer(self) -> "Http2Layer":
         return next(x for x in self.context.layers if isinstance(x, Http2Layer))
@@ -128,21 +132,36 @@ class _Stream(GatedStream):
     def handle_protocol_error(
         self, event: RequestProtocolError | ResponseProtocolError
     ) -> CommandGenerator[None]:
+        if self.server_state == self.state_done:  # a reset would drop what has yet to leave
+            if self.flow.live:
+                if isinstance(event, RequestProtocolError):
+                    yield SendHttp(event, self.context.server)
+                yield from self._end()
+            return
         if isinstance(event, Reset) and (permit := self.passage.permit):  # the client gets no 502
             error = "http_response_incomplete" if permit.status else "connection_terminated"
             self.passage.close(error)
         yield from super().handle_protocol_error(event)
 
     def send_response(self, already_streamed: bool = False) -> CommandGenerator[None]:
-        """A whole reply ends the flow, even if the client has not finished: RFC 9113, 8.1."""
-        is_uploading = self.client_state == self.state_stream_request_body
+        """A reply may end before its request (RFC 9113, 8.1). The engine would hold that end."""
         yield from super().send_response(already_streamed)
-        if self.server_state == self.state_done and self.flow.live:
-            if is_uploading:
-                cancel = RequestProtocolError(self.stream_id, "answered", ErrorCode.CANCEL)
-                yield SendHttp(cancel, self.context.server)
-            self.client_state = self.state_errored
-            yield from self.flow_done()
+        if self.server_state != self.state_done or not self.flow.live:
+            return
+        if self.client_state == self.state_stream_request_body:
+            self._has_replied_early = True
+            yield SendHttp(ResponseEndOfMessage(self.stream_id), self.context.client)
+        else:
+            yield from self._end()
+
+    def _end(self) -> CommandGenerator[None]:
+        self.client_state = self.state_errored
+        yield from self.flow_done()
+
+    def flow_done(self) -> CommandGenerator[None]:
+        for command in super().flow_done():
+            if not (self._has_replied_early and isinstance(command, SendHttp)):
+                yield command
 
     def state_done(self, _: object) -> CommandGenerator[None]:
         yield from ()
@@ -225,6 +244,7 @@ class Http2Layer(GatedLayer):
         def is_paused(flow: int) -> bool:
             return flow in self.streams and self.streams[flow]._paused is not None
 
+        server.stop_uploads(lambda x: x in self.streams and _is_live(self.streams[x]))
         if server.release(lambda x: is_paused(x) or any(y.holds(x) for _, y in origins)):
             yield from self.event_to_child(self._server, Flush())
         for layer, origin in origins:

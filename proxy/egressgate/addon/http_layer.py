@@ -53,6 +53,11 @@ class GatedStream(HttpStream):
         yield from self.fail("proxy_internal_error")
         return False
 
+    def flow_done(self) -> CommandGenerator[None]:
+        if self.passage.is_answered:
+            self.passage.close()
+        yield from super().flow_done()
+
     def fail(self, error: str) -> CommandGenerator[None]:
         self.passage.fail(error)
         event = ResponseProtocolError(self.stream_id, error, ErrorCode.CONNECT_FAILED)

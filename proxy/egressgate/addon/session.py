@@ -17,7 +17,7 @@ from egressgate.wire.request import Request
 
 @dataclass(eq=False)
 class Passage:
-    """One request, from its head to the end of its reply."""
+    """One request, from its head until both its body and its reply have ended."""
 
     session: "Session"
     request: Request | None
@@ -26,6 +26,8 @@ class Passage:
     """What to send in place of the origin's reply, or of the engine's own error page."""
     permit: Permit | None = None
     is_abandoned: bool = False
+    is_answered: bool = False
+    """Its reply is whole, though its upload may go on."""
 
     @property
     def is_open(self) -> bool:
@@ -54,7 +56,7 @@ class Passage:
         is_relayed = self.permit and (
             self.permit.status == 101 or self.permit is self.session.tunnel
         )
-        self.close(None if is_relayed else "client_gone")
+        self.close(None if is_relayed or self.is_answered else "client_gone")
 
 
 @dataclass(eq=False)

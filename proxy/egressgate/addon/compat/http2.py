@@ -3,7 +3,7 @@
 The engine names the class of its client in one place.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import h2.connection
 import h2.events
@@ -101,12 +101,15 @@ class PacedClient(Http2Client):
         if isinstance(event, Farewell):
             self.last_taken = event.last_stream_id
             self._drop_queue()
-            unheard = [x for x in self.streams if x > event.last_stream_id]
-            for ours in (x for x in unheard if not self.is_closed(x)):
-                self.h2_conn.reset_stream(ours, ErrorCodes.CANCEL)
-            yield from self._reset(unheard, ErrorCodes.REFUSED_STREAM)
+            for ours in [x for x in self.streams if x > event.last_stream_id]:
+                del self.streams[ours]
+                if not self.is_closed(ours):
+                    self.h2_conn.reset_stream(ours, ErrorCodes.CANCEL)
+                yield ReceiveHttp(Reset(ours))
         elif isinstance(event, h2.events.StreamReset):
-            yield from self._reset([event.stream_id], event.error_code)
+            self.streams.pop(event.stream_id, None)  # gone already if one read also held its end
+            if event.stream_id in self.their_stream_id:
+                yield ReceiveHttp(Reset(event.stream_id, event.error_code))
         else:
             return (yield from super().handle_h2_event(event))
         return False
@@ -119,11 +122,6 @@ class PacedClient(Http2Client):
         """The engine would leave these waiting for ever."""
         self._unsent += self.stream_queue
         self.stream_queue.clear()
-
-    def _reset(self, streams: Iterable[int], reason: int) -> CommandGenerator[None]:
-        for ours in streams:
-            if self.streams.pop(ours, None):
-                yield ReceiveHttp(Reset(ours, reason))
 
 
 def apply() -> None:

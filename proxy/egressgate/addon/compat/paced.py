@@ -15,6 +15,7 @@ from typing import Any
 import h2.config
 import h2.connection
 import h2.events
+from h2.errors import ErrorCodes
 from h2.stream import StreamState
 from hyperframe.frame import Frame, GoAwayFrame
 from mitmproxy.proxy.layers.http._http_h2 import BufferedH2Connection, SendH2Data
@@ -68,6 +69,13 @@ class PacedConnection(BufferedH2Connection):
             if size >= _BULK and stream_id not in self._wide:
                 self._widen(stream_id)
         return bool(self._data_to_send)
+
+    def stop_uploads(self, is_wanted: Callable[[int], bool]) -> None:
+        """Tell the peer to stop those that go nowhere, once their replies have left whole."""
+        for stream_id, stream in self.streams.items():
+            is_answered = stream.state_machine.state is StreamState.HALF_CLOSED_LOCAL
+            if is_answered and not is_wanted(stream_id):
+                self.reset_stream(stream_id, ErrorCodes.NO_ERROR)
 
     def _widen(self, stream_id: int) -> None:
         self._wide = {x for x in self._wide if x in self.held or self._is_receiving(x)}
