@@ -2,7 +2,9 @@
 
 import json
 import os
+import sys
 import time
+from ipaddress import ip_network
 
 import pytest
 from click.testing import CliRunner
@@ -33,6 +35,28 @@ def test_a_name_comes_from_the_environment_or_its_file_and_the_rest_is_skipped(s
     (site.folder / "folder.yaml").mkdir()
     os.mkfifo(site.folder / "pipe.yaml")
     assert hosts(reader(**site.options)()).keys() == {"api", "other", "bare", "a", "b"}
+
+
+def test_the_log_may_lie_in_the_folder(site):
+    (log := site.folder / "decisions.json").write_text("{}\n{}\n")
+    assert hosts(reader(log=log, **site.options)()).keys() == {"api", "other"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_text_names_no_environment(site):
+    read = reader(**site.options)
+    before = hosts(read())
+    (site.folder / os.fsdecode(b"caf\xe9.yaml")).write_text("type: limited")
+    reading = read()
+    assert hosts(reading) == before
+    assert ["Rename it" in x.message for x in reading.errors] == [True]
+
+
+def test_a_range_cannot_have_two_environments(site):
+    network = ip_network("127.0.0.0/8")
+    reader(config=site.folder, sandbox_range=((network, "api"),) * 2)()
+    with pytest.raises(CannotRun, match='both "api" and "other"'):
+        reader(config=site.folder, sandbox_range=((network, "api"), (network, "other")))
 
 
 def test_a_second_file_cannot_take_a_name_until_the_first_gives_it_up(site):
@@ -105,7 +129,10 @@ def test_token_rejects_a_bad_value(site, more):
     assert (result.exit_code, result.stdout) == (2, "")
 
 
-@pytest.mark.parametrize("text", ["", "# none", "SHORT", f"{KEY} SHORT", f"{KEY}\n" * 17])
+@pytest.mark.parametrize(
+    "text",
+    ["", "# none", "SHORT", f"{KEY} SHORT", f"{KEY}\n" * 17, f'{{"kty":"oct","k":"SHORT{KEY}"}}'],
+)
 def test_a_bad_key_file_is_explained_and_not_quoted(site, text):
     site.key.write_text(text)
     result = run_token(site)

@@ -11,6 +11,8 @@ from egressgate.files.reference import SUFFIXES
 from egressgate.files.watch import fingerprint
 from egressgate.rules.address import AddressRules
 
+_NO_NAME = "This file's name is not printable text. Rename it, or give the environment a `name`."
+
 
 class _File(NamedTuple):
     fingerprint: object
@@ -75,6 +77,8 @@ class EnvironmentFolder:
             for definition in definitions:
                 if definition.environment.networking is None and not report.errors:
                     report.error(definition.line, without_rules(definition.environment))
+                if not (definition.environment.name or Path(path).stem.isprintable()):
+                    report.error(definition.line, _NO_NAME)
             report.raise_errors()
         except InvalidFile as error:
             may_pass = isinstance(error, UnreadableFile)

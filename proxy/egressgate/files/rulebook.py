@@ -44,10 +44,11 @@ class RulebookFiles:
             settings.vault,
             settings.token_key,
         ]
+        _require_one_environment_a_range(settings)
         self._previous: Policy | None = None
         self._folder: EnvironmentFolder | None = None
         if settings.config and (settings.is_fleet or settings.config.is_dir()):
-            others = set(filter(None, self._named))
+            others = set(filter(None, (*self._named, settings.log)))
             self._folder = EnvironmentFolder(settings.config, address_rules(settings), others)
         elif settings.is_fleet:
             raise CannotRun("Tokens and ranges name environments. Give --config FOLDER too.")
@@ -145,3 +146,11 @@ class RulebookFiles:
             key: replace(x, credentials=vaults[x.environment].credentials)
             for key, x in policies.items()
         }
+
+
+def _require_one_environment_a_range(settings: Settings) -> None:
+    names = dict(settings.sandbox_range)
+    for network, name in settings.sandbox_range:
+        if name != names[network]:
+            both = f"{quote(name)} and {quote(names[network])}"
+            raise CannotRun(f"--sandbox-range gives {network} both {both}. Keep one.")

@@ -98,6 +98,7 @@ class Supervisor:
                 ending = f"could not start: {error.strerror}"
             if self._is_stopping or not self._has_started:
                 return
+            self._of_the_dead.restarts += 1
             logger.error("A worker %s. Another takes its place.", ending)
             await asyncio.sleep(started + _RESTART_SECONDS - monotonic())
 
@@ -118,7 +119,6 @@ class Supervisor:
         await hand.channel.listen()
         del self._hands[number]
         self._of_the_dead = Reading.sum([self._of_the_dead, hand.reading.without_gauges()])
-        self._of_the_dead.restarts += 1
         try:
             return await process.wait()
         finally:
