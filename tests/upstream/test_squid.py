@@ -1,5 +1,8 @@
 """Every path, through real Squid. The origins can be found in no other way."""
 
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from functools import cache
 from urllib.parse import quote
@@ -14,6 +17,7 @@ from tests.support.origins import HELLO, HttpOrigin, TcpOrigin, echo
 from tests.support.policies import API, BLOCKED, OTHER
 from tests.support.ports import reserved_port
 from tests.support.proxy import echoes
+from tests.support.tools import clean_environment, give_up, require
 from tests.upstream.login import PASSWORD, USER, assert_no_login
 from tests.upstream.squid import BEHIND, FORBIDDEN, squid
 
@@ -141,6 +145,36 @@ def test_squid_s_own_pages_do_not_show_the_login(proxy, client, origin):
         assert_no_login(f"{reply.headers} {reply.text}")
     assert proxy.connect(origin.authority(FORBIDDEN)).status == 502
     proxy.log.wait_for("close", error="upstream_proxy_refused")
+
+
+def test_run_chains_too_and_hides_the_login(squid_port, origin, tls_origin, ca, tmp_path):
+    """The second curl ignores the proxy variables."""
+    require("curl")
+    if sys.platform != "linux" or os.geteuid() != 0:
+        give_up("only root on Linux is sure to be allowed namespaces")
+    upstream = f"http://{USER}:{PASSWORD}@127.0.0.1:{squid_port}"
+    log = tmp_path / "decisions.jsonl"
+    script = f"""
+        curl -sS {tls_origin.url()} {origin.url()} {origin.url(BLOCKED)}
+        curl -sS --noproxy '*' {origin.url()}
+        cat /proc/[0-9]*/cmdline; env
+    """
+    command = [require("egressgate"), "run", "--upstream-proxy", upstream, "--upstream-ca", ca.path]
+    command += ["--allow-host", API, "--allow-tcp", origin.authority(), "--log", log]
+    said = subprocess.check_output(
+        [*command, "--", "sh", "-c", script],
+        cwd=tmp_path,
+        env=clean_environment(tmp_path) | dict.fromkeys(["https_proxy", "ALL_PROXY"], upstream),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=60,
+    )
+    assert said.count(HELLO.decode()) == 3, said
+    assert f"Host not in allowlist: {BLOCKED}" in said
+    assert_served(tls_origin, 1)
+    assert_served(origin, 2)
+    assert_no_login(said + log.read_text())
 
 
 def test_a_wrong_password_is_a_502_and_no_challenge(launch, squid_port, origin):
