@@ -3,11 +3,12 @@
 In tests/wire and tests/listener it runs again inside opened TLS: see `pytest_generate_tests`.
 """
 
+import signal
 from contextlib import ExitStack
 from functools import cache
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -17,11 +18,16 @@ from tests.support.policies import API, BLOCKED, OTHER  # noqa: E402
 from tests.support.proxy import Proxy  # noqa: E402
 from tests.support.tls import Authority  # noqa: E402
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+_UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("seeded", derandomize=True, database=None, **_UNTIMED)
 settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # After `&` or `nohup` these are ignored, which children inherit. They do not inherit a handler.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     config.addinivalue_line("markers", "unopened(why): has no meaning inside opened TLS")
     config.addinivalue_line("markers", "also_opened: worth a second proxy, inside opened TLS")
 
