@@ -1,41 +1,10 @@
 import random
-import subprocess
-from email import message_from_bytes
 
 import pytest
 
 from tests.clients.routes import OPENED, REFUSAL
-from tests.support.messages import response
+from tests.clients.servers import NO_SYSTEM_CONFIG, smart_http
 from tests.support.policies import BLOCKED
-from tests.support.tools import clean_environment, require
-
-NO_SYSTEM_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1"}
-
-
-def smart_http(root):
-    """An app that serves the repositories under `root` through git's own CGI program."""
-
-    def app(request):
-        path, _, query = request.target.partition("?")
-        variables = {
-            "GIT_PROJECT_ROOT": str(root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "tester",
-            "REQUEST_METHOD": request.method,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": request.headers.get("content-type", ""),
-            "HTTP_CONTENT_ENCODING": request.headers.get("content-encoding", ""),
-        }
-        output = subprocess.check_output(
-            [require("git"), "http-backend"],
-            input=request.body,
-            env=clean_environment(root) | NO_SYSTEM_CONFIG | variables,
-        )
-        head, _, body = output.partition(b"\r\n\r\n")
-        return response(body, dict(message_from_bytes(head)))
-
-    return app
 
 
 @pytest.fixture

@@ -2,24 +2,15 @@ import json
 
 import pytest
 
-from tests.clients.archives import tar_gz
 from tests.clients.routes import REFUSAL
+from tests.clients.servers import NPM_MANIFEST, npm_files
 from tests.support.origins import serve_files
 from tests.support.policies import API, BLOCKED
-
-MANIFEST = {"name": "@scope/sample", "version": "1.0.0"}
-
-
-def tarball():
-    return tar_gz({"package/package.json": json.dumps(MANIFEST)})
 
 
 @pytest.fixture
 def install(run, registry, tmp_path):
-    release = MANIFEST | {"dist": {"tarball": registry.url(path="/sample.tgz")}}
-    listing = MANIFEST | {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
-    files = {"/@scope%2fsample": json.dumps(listing).encode(), "/sample.tgz": tarball()}
-    registry.app = serve_files(files)
+    registry.app = serve_files(npm_files(registry.url()))
     (tmp_path / "package.json").write_text("{}")
 
     def install(host, **how):
@@ -33,7 +24,7 @@ def install(run, registry, tmp_path):
 def test_install(install, tmp_path):
     install(API)
     installed = tmp_path / "node_modules/@scope/sample/package.json"
-    assert json.loads(installed.read_text()) == MANIFEST
+    assert json.loads(installed.read_text()) == NPM_MANIFEST
 
 
 def test_an_unlisted_registry_is_refused_by_name(install, assert_refused):

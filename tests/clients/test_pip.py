@@ -1,38 +1,14 @@
-import io
 import os
-import zipfile
 
 import pytest
 
-from tests.support.messages import response
+from tests.clients.servers import pip_index
 from tests.support.policies import API, BLOCKED
-
-WHEEL = "sample-1.0-py3-none-any.whl"
-
-
-def wheel():
-    files = {
-        "sample.py": "ANSWER = 42\n",
-        "sample-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: sample\nVersion: 1.0\n",
-        "sample-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-        "sample-1.0.dist-info/RECORD": "",
-    }
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()
-
-
-def index(request):
-    if request.target.endswith(WHEEL):
-        return response(wheel())
-    return response(f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(), {"Content-Type": "text/html"})
 
 
 @pytest.fixture
 def install(run, registry):
-    registry.app = index
+    registry.app = pip_index
 
     def install(host, **how):
         options = ["--disable-pip-version-check", "--no-cache-dir", "--retries", 0]

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests.clients.routes import opened_only
-from tests.clients.test_pip import index
+from tests.clients.servers import pip_index
 from tests.support.policies import API, BLOCKED
 
 pytestmark = opened_only
@@ -11,7 +11,7 @@ pytestmark = opened_only
 
 @pytest.fixture
 def install(run, registry):
-    registry.app = index
+    registry.app = pip_index
 
     def install(host, **how):
         options = ["--no-config", "--python", sys.executable, "--target", "site"]

@@ -8,10 +8,10 @@ import pytest
 
 from tests.containers.container import UNPRIVILEGED, Container, write_policy
 from tests.containers.site import INTERNET
-from tests.env.test_folder import NAMES
 from tests.env.vaults import credential, write_vault
 from tests.support.origins import HELLO
 from tests.support.policies import API, BLOCKED, STANDARD
+from tests.support.sandbox_env import TRUST_FILES
 from tests.support.tools import require
 from tests.support.waiting import wait_until
 
@@ -141,7 +141,7 @@ def test_the_sandbox_has_all_that_env_prints(proxy, sandbox, variant):
 
 def test_the_sandbox_can_read_the_trust_files_and_no_key(sandbox):
     names = sandbox.run("ls", "-A", TRUST).stdout.split()
-    assert names == sorted([*NAMES, "placeholders.sh"])
+    assert names == sorted([*TRUST_FILES, "placeholders.sh"])
     assert sandbox.run("grep", "-rE", f"PRIVATE KEY|{SECRET}", TRUST, check=False).returncode == 1
     assert "Read-only" in sandbox.run("touch", f"{TRUST}/new", check=False).stderr
     assert "_ca" not in sandbox.run("cat", "/proc/1/mountinfo").stdout

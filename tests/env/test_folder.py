@@ -13,10 +13,9 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 
 from egressgate.files.authority import OWN_FILE, open_authority
 from tests.env.vaults import credential, write_vault
+from tests.support.sandbox_env import TRUST_FILES
 from tests.support.tls import Authority
 from tests.support.tools import require
-
-NAMES = ["apt.conf", "ca-bundle.pem", "ca.pem", "truststore.p12", "wgetrc"]
 
 
 def certificates(path):
@@ -38,7 +37,7 @@ def test_the_folder_holds_the_roots_and_no_key_or_secret(env, ca, tmp_path):
     ).stdout
 
     out = tmp_path / "out"
-    assert sorted(x.name for x in out.iterdir()) == NAMES
+    assert sorted(x.name for x in out.iterdir()) == TRUST_FILES
     everything = printed.encode() + b"".join(x.read_bytes() for x in out.iterdir())
     assert b"s3cret" not in everything
     assert b"PRIVATE KEY" not in everything

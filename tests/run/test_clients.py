@@ -1,13 +1,11 @@
 """Real clients reach a listed host and get the 403 for another, with or without the variables."""
 
-import json
 import subprocess
 
 import pytest
 
-from tests.clients.test_git import smart_http
-from tests.clients.test_npm import MANIFEST, tarball
-from tests.clients.test_pip import index
+from tests.clients.java import FETCH, QUICK_START
+from tests.clients.servers import npm_files, pip_index, smart_http
 from tests.probe.network import API, host_of
 from tests.run.host import INSIDE, NO_PROXY
 from tests.support.messages import response
@@ -15,7 +13,7 @@ from tests.support.policies import BLOCKED
 from tests.support.tools import require
 
 URLS = f"http://{API}/ https://{API}/ http://{BLOCKED}/ https://{BLOCKED}/"
-JAVA = "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -cp . Fetch"
+JAVA = f"java {' '.join(QUICK_START)} -cp . Fetch"
 PIP = "pip install --isolated --disable-pip-version-check --no-cache-dir --retries 0 sample"
 NPM = "npm install --no-audit --no-fund --no-update-notifier --fetch-retries=0 --globalconfig none"
 
@@ -23,7 +21,7 @@ SCRIPT = f"""
 mkdir "$way"; cd "$way"; cp ../Fetch.class .; echo {{}} >package.json
 for url in {URLS}; do curl -sS -o /dev/null -w 'curl %{{http_code}}\\n' $url; done
 node {INSIDE}/fetch.js {URLS}
-{JAVA} {URLS}
+{JAVA} {URLS} | sed -nE 's/^([0-9]+) .*/java \\1/p'
 {PIP} -q --target site --index-url https://{API}/simple/
 fails {PIP} -vv --target site --index-url https://{BLOCKED}/simple/ >pip.txt 2>&1
 {NPM} --cache cache --registry https://{API} @scope/sample >/dev/null
@@ -37,20 +35,18 @@ fails git clone https://{BLOCKED}/other.git 2>git.txt
 def java_class(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
     quick = "-J-XX:TieredStopAtLevel=1"
-    subprocess.run([require("javac"), quick, "-d", folder, INSIDE / "Fetch.java"], check=True)
+    subprocess.run([require("javac"), quick, "-d", folder, FETCH], check=True)
     return (folder / "Fetch.class").read_bytes()
 
 
 def registries(folder):
     subprocess.run([require("git"), "init", "-q", "--bare", folder / "remote.git"], check=True)
-    release = MANIFEST | {"dist": {"tarball": f"https://{API}/sample.tgz"}}
-    listing = MANIFEST | {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
-    files = {"/@scope%2fsample": json.dumps(listing).encode(), "/sample.tgz": tarball()}
+    files = npm_files(f"https://{API}/")
 
     def app(request):
         if request.target in files:
             return response(files[request.target])
-        return (smart_http(folder) if ".git/" in request.target else index)(request)
+        return (smart_http(folder) if ".git/" in request.target else pip_index)(request)
 
     return app
 
@@ -65,7 +61,8 @@ def test_each_client_with_and_without_the_variables(user, host, java_class, tmp_
     unaware = f"{NO_PROXY}unset JAVA_TOOL_OPTIONS SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO"
     done = user.shell(f"(way=asked\n{SCRIPT})\n{unaware}\nway=caught\n{SCRIPT}")
 
-    expected = [f"{x} {y}" for x in ("curl", "node", "java") for y in (200, 200, 403, 403)]
+    expected = [f"{x} {y}" for x in ("curl", "node") for y in (200, 200, 403, 403)]
+    expected += ["java 200"] * 4 + ["java 403"] * 4  # it has two clients
     assert done.out.splitlines() == expected * 2
     for way in ("asked", "caught"):
         folder = user.home / way

@@ -4,6 +4,8 @@ import subprocess
 
 from tests.support.tools import clean_environment, require
 
+TRUST_FILES = ["apt.conf", "ca-bundle.pem", "ca.pem", "truststore.p12", "wgetrc"]
+
 
 def run_env(home, *arguments, status=0, env=None, **how):
     done = subprocess.run(
