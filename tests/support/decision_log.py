@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -44,17 +45,27 @@ class DecisionLog:
         return self.wait_for("close", id=self.wait_for("decision", **fields)["id"])
 
     def wait_for_closes(self):
-        wait_until(lambda: not self._still_open(), "a close record for all that was let through")
+        """The log as it was at a moment when nothing was open or half written."""
+
+        def at_rest():
+            data, moment = self.read(), copy(self)
+            moment.read = lambda: data
+            return moment._is_whole() and not moment._still_open() and moment
+
+        return wait_until(at_rest, "whole lines, and a close record for all that was let through")
 
     def verify(self):
         """Every line is whole and fits the schema, and all that was let through closed once."""
-        assert self.read()[-1:] in (b"", b"\n"), "the last line is torn"
+        assert self._is_whole(), "the last line is torn"
         for line in set(self._lines()) - self._valid:
             _validator().validate(json.loads(line))
             self._valid.add(line)
         ids = Counter(record["id"] for record in self.decisions())
         assert max(ids.values(), default=1) == 1, f"an id is used twice: {ids.most_common(1)}"
         assert self._closed() == self._let_through()
+
+    def _is_whole(self):
+        return self.read()[-1:] in (b"", b"\n")
 
     def _lines(self):
         *lines, _unfinished = self.read()[self._start :].split(b"\n")

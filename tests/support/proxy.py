@@ -138,9 +138,8 @@ class Proxy:
         """Hang up, then check what must hold after any test."""
         while self._clients:
             self._clients.pop().close()
-        if self.process.running:
-            self.log.wait_for_closes()
-        self.log.verify()
+        log = self.log.wait_for_closes() if self.process.running else self.log
+        log.verify()
         said = self.process.stdout.read(), self.process.stderr.read()
         news = b"".join(text[seen:] for text, seen in zip(said, self._checked_output, strict=True))
         self._checked_output = tuple(map(len, said))

@@ -27,6 +27,7 @@ class StubResolver:
         self._failures = {}
         self._held = {}
         self._asked = []
+        self._seen = set()
         self._lock = threading.RLock()
         self._closing = False
         self._sock = socket.socket(type=socket.SOCK_DGRAM)
@@ -54,7 +55,7 @@ class StubResolver:
                 self._reply(question, peer)
 
     def asked(self):
-        """The name in each query that has been sent so far, in order."""
+        """The name in each query so far, in order. One that is sent again counts once."""
         self._catch_up()
         return list(self._asked)
 
@@ -88,8 +89,11 @@ class StubResolver:
 
     def _handle(self, question, peer):
         name = _name(question)
+        query = question.header.id, name, question.q.qtype
         with self._lock:
-            self._asked.append(name)
+            if query not in self._seen:  # c-ares repeats a query after as little as 250 ms
+                self._seen.add(query)
+                self._asked.append(name)
             if name in self._held:
                 self._held[name].append((question, peer))
             else:

@@ -1,5 +1,6 @@
 """Real Squid in the foreground, keeping no cache and writing no files."""
 
+import secrets
 import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,7 +27,8 @@ def running_squid(program, folder, port, rules, client="127.0.0.1"):
     config = Path(folder, "squid.conf")
     config.write_text(f"http_port 127.0.0.1:{port}\n{rules}{_TRACELESS}")
     config.chmod(0o644)  # Squid gives up root
-    process = Process([program, "-N", "-d1", "-f", config.name], {}, folder)
+    name = f"test{secrets.token_hex(8)}"  # of its shared memory, which two Squids would fight over
+    process = Process([program, "-N", "-d1", "-n", name, "-f", config.name], {}, folder)
 
     def answers():
         with suppress(ConnectionRefusedError), Stream.dial(port, client).sock:
@@ -39,3 +41,5 @@ def running_squid(program, folder, port, rules, client="127.0.0.1"):
     finally:
         process.signal(signal.SIGKILL)
         process.wait()
+        for segment in Path("/dev/shm").glob(f"{name}-*"):
+            segment.unlink()
