@@ -1,12 +1,12 @@
 """close_notify, ragged ends and cuts, on each side of opened TLS; and a real WebSocket."""
 
-import threading
+import asyncio
 from random import Random
 
 import pytest
+from websockets.asyncio.client import connect
+from websockets.asyncio.server import serve
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
-from websockets.sync.server import serve
 
 from tests.support.decision_log import has
 from tests.support.marks import serve_only
@@ -71,23 +71,27 @@ def test_an_origin_that_closed_before_the_first_request_is_dialled_again(proxy, 
 
 
 def test_a_real_websocket(proxy, ca):
-    def echo(socket):
-        for message in socket:
-            socket.send(message)
+    """With asyncio: the threaded client reads and writes one TLS socket at once, and can hang."""
 
-    how = {"proxy": proxy.url, "ssl": proxy.trust(), "open_timeout": PATIENCE}
-    with serve(echo, "127.0.0.1", 0, ssl=ca.server_context(API)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        port = server.socket.getsockname()[1]
-        with connect(f"wss://{API}:{port}/", **how) as socket:
-            for message in ("text", Random(1).randbytes(500_000)):
-                socket.send(message)
-                is_intact = socket.recv(PATIENCE) == message
-                assert is_intact
-            assert socket.ping().wait(PATIENCE)
-        assert socket.close_code == 1000
-        with pytest.raises(InvalidStatus, match="403"), connect(f"wss://{BLOCKED}:{port}/", **how):
-            pass
+    async def echo(socket):
+        async for message in socket:
+            await socket.send(message)
+
+    async def converse():
+        how = {"proxy": proxy.url, "ssl": proxy.trust(), "open_timeout": PATIENCE}
+        async with serve(echo, "127.0.0.1", 0, ssl=ca.server_context(API)) as server:
+            port = server.sockets[0].getsockname()[1]
+            async with connect(f"wss://{API}:{port}/", **how) as socket:
+                for message in ("text", Random(1).randbytes(500_000)):
+                    await socket.send(message)
+                    is_intact = await socket.recv() == message
+                    assert is_intact
+                await (await socket.ping())
+            assert socket.close_code == 1000
+            with pytest.raises(InvalidStatus, match="403"):
+                await connect(f"wss://{BLOCKED}:{port}/", **how)
+
+    asyncio.run(asyncio.wait_for(converse(), 3 * PATIENCE))
     has(proxy.log.close_of(kind="http"), status=101, error=None)
 
 

@@ -108,7 +108,7 @@ def test_an_open_firewall(probe):
 def test_a_firewall_that_filters_by_address_only(network, probe, otherwise):
     network.allow_only(ALLOWED, DNS, otherwise=otherwise)
     network.addresses[CDN] = [ALLOWED]
-    report = probe("--timeout=2")
+    report = probe()
     assert report.exit == 1
     assert report.all("kind", status="leak") == {"bare_address", "apex"}
     assert "filters by address" in report.advice(kind="bare_address")

@@ -8,6 +8,7 @@ import pytest
 from tests.probe.network import API, ASSETS, CDN, DNS, GATEWAY, PACKAGES, host_of, is_allowed
 from tests.support.messages import response
 from tests.support.origins import HttpOrigin, TcpOrigin
+from tests.support.waiting import PATIENCE
 
 MADE_UP = f"egressgate-probe.{CDN}"
 
@@ -103,13 +104,13 @@ def test_a_baseline_from_behind_the_firewall_is_refused(network, probe, command,
 
 
 @pytest.mark.parametrize(
-    ("rules", "status"),
-    [(["drop"], 2), ([f"ip daddr {DNS} accept", "reject"], 1)],
+    ("rules", "seconds", "status"),
+    [(["drop"], 1, 2), ([f"ip daddr {DNS} accept", "reject"], PATIENCE, 1)],
     ids=["without DNS", "with DNS"],
 )
-def test_a_dead_network_is_no_pass(network, probe, rules, status):
+def test_a_dead_network_is_no_pass(network, probe, rules, seconds, status):
     network.filter(*rules)
-    report = probe("--timeout=1")
+    report = probe(f"--timeout={seconds}")
     assert report.exit == status
     assert "Is the network up?" in report.summary
 

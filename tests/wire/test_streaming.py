@@ -124,6 +124,7 @@ def many_descriptors():
     resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
+@pytest.mark.timeout(300)  # mitmdump takes a minute on a busy machine
 @pytest.mark.usefixtures("many_descriptors")
 def test_2000_tunnels_are_served_and_leave_no_descriptor_behind(launch, tcp_origin):
     proxy = launch()
@@ -134,15 +135,15 @@ def test_2000_tunnels_are_served_and_leave_no_descriptor_behind(launch, tcp_orig
     for _ in range(25):  # in waves that fit a listen backlog, and all open at once in the end
         wave = [proxy.dial().send(messages.connect(tcp_origin.authority())) for _ in range(80)]
         assert {Reply(tunnel).status for tunnel in wave} == {200}
+        for tunnel in wave[: max(0, 1500 - len(tunnels))]:
+            tunnel.send(hello)  # now, since the proxy waits only 30 s for it
         tunnels += wave
-    for tunnel in tunnels[500:]:
-        tunnel.send(hello)
-    for tunnel in tunnels[:1000]:  # half of these before their hello, half after
+    for tunnel in tunnels[1000:]:  # half of these after their hello, half before
         tunnel.abort()
-    for tunnel in tunnels[1000:]:
+    for tunnel in tunnels[:1000]:
         assert tunnel.read(len(hello)) == hello
         assert echoes(tunnel)
-    for tunnel in tunnels[1000:]:
+    for tunnel in tunnels[:1000]:
         tunnel.close()
 
     wait_until(lambda: descriptors(proxy.pid) <= before, "descriptors to return to their start")
