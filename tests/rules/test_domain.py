@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from egressgate.rules.domain import Domain, InvalidDomain, overlap, parse_domain
+from egressgate.rules.domain import Domain, DomainSet, InvalidDomain, intersection, parse_domain
 
 LONGEST = ".".join(["a" * 63] * 3) + "." + "a" * 59 + ".com"
 names = st.lists(st.sampled_from(["a", "b", "ab"]), max_size=3).map(
     lambda labels: ".".join([*labels, "example.com"])
 )
 paths = st.sampled_from(["", "/a", "/ab", "/a/b", "/b"])
-domains = st.builds(Domain, names, paths)
+lists = st.lists(st.builds(Domain, names, paths), max_size=4).map(tuple)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,7 @@ def test_a_domain_covers_the_names_that_end_in_its_labels(name, host):
     assert Domain(name).covers(host) == (host.split(".")[-len(labels) :] == labels)
 
 
-@given(domains, domains, names, paths)
-def test_an_overlap_covers_just_what_both_do(one, other, host, path):
-    both = overlap(one, other)
-    assert bool(both and both.covers(host, path)) == (
-        one.covers(host, path) and other.covers(host, path)
-    )
+@given(lists, lists, names, paths)
+def test_an_intersection_covers_just_what_both_lists_do(one, other, host, path):
+    by_both = all(any(x.covers(host, path) for x in each) for each in (one, other))
+    assert DomainSet(intersection(one, other)).covers(host, path) == by_both

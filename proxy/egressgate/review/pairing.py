@@ -8,7 +8,7 @@ from egressgate.files.problems import Problem, quote
 from egressgate.review.finding import Finding, warning
 from egressgate.review.lists import reliance_on_blocking
 from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName
-from egressgate.rules.domain import Domain, first_covering
+from egressgate.rules.domain import Domain, DomainSet
 from egressgate.rules.environment import Environment, Networking
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.place import Place
@@ -77,15 +77,16 @@ class Pairing:
     def _limited(self, thread: Thread, tools: list[ToolName], use: Use) -> Iterator[Finding]:
         agent = thread.agent
         idle = [tool for tool in tools if self._reach.returns_nothing(thread, tool)]
-        for place, names in _by_place(agent, idle):
+        for place, group in _by_place(agent, idle):
+            names = " and ".join(group)
             yield warning(place, f"{names} will return nothing{self._why_nothing(use)}")
         for tool in tools:
             for domain in agent.tool(tool).allowed_domains or ():
                 if tool not in idle and (message := self._cut_off(tool, domain)):
                     yield warning(domain.place, message)
-        wanting = [tool for tool in tools if self._wanted_package_hosts(thread, tool)]
-        for place, names in _by_place(agent, wanting):
-            hosts = self._wanted_package_hosts(thread, *wanting)
+        wanted = {tool: self._wanted_package_hosts(thread, tool) for tool in tools}
+        for place, group in _by_place(agent, [tool for tool in tools if wanted[tool]]):
+            names, hosts = " and ".join(group), sorted({y for x in group for y in wanted[x]})
             yield warning(
                 place,
                 f"{names} cannot reach package hosts ({some(hosts, 2)}), which "
@@ -122,17 +123,15 @@ class Pairing:
             )
         return None
 
-    def _wanted_package_hosts(self, thread: Thread, *tools: ToolName) -> list[Pattern]:
+    def _wanted_package_hosts(self, thread: Thread, tool: ToolName) -> list[Pattern]:
         """Those that the sandbox reaches and a tool's own lists permit, but the tool cannot get."""
-        lists = [(thread.permitted(tool), thread.blocked(tool)) for tool in tools]
+        hosts = self._closed_package_hosts
+        if not hosts:
+            return []
+        permitted = thread.permitted(tool)
+        allowed, blocked = DomainSet(permitted or ()), DomainSet(thread.blocked(tool))
         return [
-            host
-            for host in self._closed_package_hosts
-            if any(
-                (permitted is None or first_covering(permitted, host))
-                and not first_covering(blocked, host)
-                for permitted, blocked in lists
-            )
+            x for x in hosts if (permitted is None or allowed.covers(x)) and not blocked.covers(x)
         ]
 
     @cached_property
@@ -143,7 +142,8 @@ class Pairing:
 
     def _past_the_firewall(self, agent: Agent, tools: list[ToolName]) -> Iterator[Finding]:
         why = f"from Anthropic's servers, so no firewall around {self._name}, which is self-hosted,"
-        for place, names in _by_place(agent, tools):
+        for place, group in _by_place(agent, tools):
+            names = " and ".join(group)
             yield warning(place, f"{names} will connect {why} applies. Only the lists here do.")
         for server in agent.mcp_servers:
             yield warning(
@@ -151,9 +151,9 @@ class Pairing:
             )
 
 
-def _by_place(agent: Agent, tools: list[ToolName]) -> list[tuple[Place, str]]:
+def _by_place(agent: Agent, tools: list[ToolName]) -> Iterable[tuple[Place, list[ToolName]]]:
     """Tools that one line enables share a message."""
-    groups: dict[Place, list[str]] = {}
+    groups: dict[Place, list[ToolName]] = {}
     for tool in tools:
         groups.setdefault(agent.tool(tool).place, []).append(tool)
-    return [(place, " and ".join(names)) for place, names in groups.items()]
+    return groups.items()

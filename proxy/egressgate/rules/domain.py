@@ -4,7 +4,7 @@ Unlike an entry of `allowed_hosts`, a domain covers itself and every subdomain.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -43,6 +43,28 @@ class Domain:
         return is_within(host, self.name) and path.startswith(self.path)
 
 
+class DomainSet:
+    """Finds entries with one lookup for each label of a host, however many there are."""
+
+    def __init__(self, domains: Iterable[Domain]) -> None:
+        self._by_name: dict[str, list[Domain]] = {}
+        for domain in domains:
+            self._by_name.setdefault(domain.name, []).append(domain)
+
+    def over(self, host: str) -> list[Domain]:
+        """Those whose name covers the host, whatever their paths."""
+        return [x for name in and_above(host) for x in self._by_name.get(name, ())]
+
+    def covers(self, host: str, path: str = "") -> bool:
+        return bool(self._by_name) and any(path.startswith(x.path) for x in self.over(host))
+
+
+def and_above(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = name.partition(".")[2]
+
+
 def is_within(host: str, domain: str) -> bool:
     return host.endswith(domain) and (host == domain or host[-len(domain) - 1] == ".")
 
@@ -51,14 +73,17 @@ def first_covering(domains: Iterable[Domain], host: str, path: str = "") -> Doma
     return next((domain for domain in domains if domain.covers(host, path)), None)
 
 
-def overlap(one: Domain, other: Domain) -> Domain | None:
-    """What both cover: the narrower name with the longer path."""
-    narrow, wide = (one, other) if len(one.name) >= len(other.name) else (other, one)
-    if not is_within(narrow.name, wide.name):
-        return None
-    if narrow.path.startswith(wide.path):
-        return narrow
-    return replace(narrow, path=wide.path) if wide.path.startswith(narrow.path) else None
+def intersection(ours: tuple[Domain, ...], theirs: tuple[Domain, ...]) -> tuple[Domain, ...]:
+    """What both lists cover: of each pair that overlaps, the narrower name with the longer path."""
+    common: list[Domain] = []
+    for narrower, wider in (ours, DomainSet(theirs)), (theirs, DomainSet(ours)):
+        for narrow in narrower:
+            for wide in wider.over(narrow.name):
+                if narrow.path.startswith(wide.path):
+                    common.append(narrow)
+                elif wide.path.startswith(narrow.path):
+                    common.append(replace(narrow, path=wide.path))
+    return tuple(dict.fromkeys(common))
 
 
 def parse_domain(text: str, *, takes_path: bool = False, place: Place = NOWHERE) -> Domain:

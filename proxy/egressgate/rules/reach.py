@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from egressgate.rules.agent import WEB_TOOLS, Agent, McpServer, ToolName
-from egressgate.rules.domain import Domain, first_covering
+from egressgate.rules.domain import Domain, DomainSet, and_above
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.thread import Thread
 from egressgate.rules.web import WebRules
@@ -34,7 +34,7 @@ class Reach:
 
     def opens_subdomains(self, domain: Domain) -> bool:
         """Whether all of them are open."""
-        wildcards = (f"*.{name}" in self.rules.listed for name in _and_above(domain.name))
+        wildcards = (f"*.{name}" in self.rules.listed for name in and_above(domain.name))
         return not self.rules.is_limited or any(wildcards)
 
     def opens_any(self, domain: Domain) -> bool:
@@ -51,20 +51,14 @@ class Reach:
             entries = (y for x in permitted for y in self._entries_within.get(x.name, ()))
         if not self.rules.is_limited:
             return permitted is not None
-        blocked = thread.blocked(tool)
+        blocked = DomainSet(thread.blocked(tool))
         # Under a wildcard, only a block on its whole domain leaves no host.
-        return all(first_covering(blocked, base_of(entry)) for entry in entries)
+        return all(blocked.covers(base_of(entry)) for entry in entries)
 
     @cached_property
     def _entries_within(self) -> dict[str, list[Pattern]]:
         index: dict[str, list[Pattern]] = {}
         for entry in self.entries:
-            for name in _and_above(base_of(entry)):
+            for name in and_above(base_of(entry)):
                 index.setdefault(name, []).append(entry)
         return index
-
-
-def _and_above(name: str) -> Iterator[str]:
-    while name:
-        yield name
-        name = name.partition(".")[2]

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 from egressgate.rules.agent import WEB_TOOLS, Agent, ToolName, UserLocation, WebTool
-from egressgate.rules.domain import Domain, first_covering, overlap
+from egressgate.rules.domain import Domain, DomainSet, intersection
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,8 @@ class Thread:
         lists = [x for agent in self.agents if (x := agent.tool(tool).allowed_domains) is not None]
         if not lists:
             return None
-        common, *others = lists
-        for other in others:
-            pairs = (overlap(ours, theirs) for ours in common for theirs in other)
-            common = tuple(dict.fromkeys(filter(None, pairs)))
-        blocked = self.blocked(tool)
-        return tuple(x for x in common if not first_covering(blocked, x.name, x.path))
+        blocked = DomainSet(self.blocked(tool))
+        return tuple(x for x in reduce(intersection, lists) if not blocked.covers(x.name, x.path))
 
 
 UNLISTED_THREAD = Thread((Agent(web_fetch=WebTool(True), web_search=WebTool(True)),))
