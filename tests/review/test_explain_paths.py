@@ -90,12 +90,13 @@ def test_a_thread(run, rows):
         ([*COMMAND, "--thread", "x"], 'There are "lead", "reader". Not followed: "agent_1".'),
         ([*COMMAND[:3], "--thread", "x"], "Give --agent FILE too"),
         ([*COMMAND[:3], "--agent", "env.json"], "Expected one agent"),
+        ([*COMMAND[:3], "--agent", "other.json"], "Expected one agent"),
         ([*COMMAND[:3], "--agent", "gone.md"], "Cannot read"),
         ([*COMMAND[:3], "--vault", "env.json"], "A vault file is"),
     ],
 )
 def test_what_cannot_run(run, arguments, advice):
-    result = run([*arguments, "example.com"], FILES)
+    result = run([*arguments, "example.com"], {**FILES, "other.json": {"colour": "red"}})
     assert (result.exit_code, result.stdout) == (2, "")
     assert advice in result.stderr
 
@@ -117,6 +118,20 @@ def test_a_session_that_would_not_start(run):
         '400 MCP server host(s) blocked by environment network policy: "tracker"' in result.stdout
     )
     assert "403 Host not in allowlist: mcp.example.com." in result.stdout
+
+
+def test_a_deployment_skips_the_check_of_domains_and_fails_in_its_own_way(run):
+    files = {**FILES, "env.json": environment(), "daily.json": using(name="daily")}
+    result = run([*COMMAND[:3], "--agent", "daily.json", "mcp.example.com"], files)
+    assert "Each run would fail. MCP server host(s) blocked" in result.stderr
+    assert "allowed_domains" not in result.stderr
+    assert "mcp_egress_blocked_error: MCP server host(s) blocked" in result.stdout
+
+
+def test_a_thread_is_found_by_the_id_that_the_lock_gives_it(rows):
+    lock = {"version": 1, "resources": {"./reader.json": {"kind": "agent", "id": "agent_2"}}}
+    found = rows("--thread", "agent_2", "docs.example.com", **{"claude-lock": lock})
+    assert found["web_search"] == (False, "tool_disabled")
 
 
 def test_self_hosted_leaves_only_the_agents_lists(rows):

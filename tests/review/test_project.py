@@ -145,7 +145,7 @@ def test_an_unknown_environment_is_taken_for_the_one_given_unless_that_has_an_id
     ],
 )
 def test_references(check, target, errors, notes):
-    files = {"env.json": environment(), "two.json": [{}, {}], "broken.yaml": "["}
+    files = {"env.json": environment(), "two.json": [fetching()] * 2, "broken.yaml": "["}
     files |= {"lead.json": leading({"type": "self"}), "agent.json": leading(target)}
     checked = check({**files, **lock(gone="agent")}, "agent.json")
     assert_each_has(checked.errors, *errors)
@@ -215,3 +215,35 @@ def test_a_sessions_events_are_not_taken_for_resources(check):
 
 def test_the_repository_passes(run):
     assert run(["check", str(ROOT)]).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("reader.md", "---\ntools: [{type: agent_toolset_20260401, configs: [}]\n---\n", 1),
+        ("reader.json", '{"tools": [{"type": "agent_toolset_20260401"},', 1),
+        ("prod.yaml", "networking: {type: limited, allowed_hosts: [*.example.com]}", 1),
+        ("saved.json", '{"type": "session.updated", "agent": [{"type": "mcp_toolset"', 0),
+        ("settings.yaml", "agent: [", 0),
+    ],
+)
+def test_a_broken_file_in_a_folder_fails_if_it_is_plainly_ours(check, name, text, status):
+    assert check({"env.json": environment(), name: text}).status == status
+
+
+def test_a_file_with_tools_is_not_taken_for_an_environment(check):
+    checked = check({"a.json": {"name": "a", "tools": ["bash"]}}, "a.json")
+    assert_each_has(checked.errors, "an entry of `tools`")
+
+
+def test_an_agent_too_far_below_a_session_is_checked_by_itself(check):
+    files = {f"agents/{n}.json": leading(f"./{n + 1}.json", kind=NESTING) for n in range(3)}
+    files |= {"agents/3.json": fetching("example.com"), "env.json": environment()}
+    checked = check({**files, "session.json": using("./agents/0.json")})
+    assert_each_has(checked.errors, "agents/3.json: web_fetch: allowed_domains entry")
+
+
+def test_an_environment_is_picked_by_its_path_however_that_is_spelt(check):
+    files = {"a.json": environment(name="a"), "b.json": environment(name="b")}
+    checked = check({**files, "agent.json": fetching("example.com")}, ".", "--environment=./b.json")
+    assert_each_has(checked.errors, 'environment "b"')

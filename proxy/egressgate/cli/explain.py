@@ -12,6 +12,7 @@ from egressgate.files.problems import printable
 from egressgate.review.answer import Answer, answer
 from egressgate.review.inputs import load_credentials, load_thread
 from egressgate.review.listing import Rule, other_rules, sandbox_rules
+from egressgate.review.pairing import Use
 from egressgate.review.paths import PATHS, WHY, Paths
 from egressgate.review.table import DECISIONS, table
 from egressgate.rules.thread import UNLISTED_THREAD
@@ -63,15 +64,16 @@ def explain(
     policy, warnings = build_policy(settings, definition)
     thread = None if via == "sandbox" else UNLISTED_THREAD
     credentials: tuple[Credential, ...] = ()
+    use: Use = "session"
     if agent:
-        thread, more = load_thread(agent, thread_name, policy)
+        thread, use, more = load_thread(agent, thread_name, policy)
         warnings += more
     if vault:
         credentials, more = load_credentials(vault, policy)
         warnings += more
     echo_problems(warnings, err=True)
 
-    paths = Paths(policy, definition.environment.self_hosted, thread, credentials)
+    paths = Paths(policy, definition.environment.self_hosted, thread, credentials, use)
     answers = [answer(paths, target, via) for target in targets]
     if output == "json":
         kind = "self_hosted" if paths.is_self_hosted else policy.networking.type

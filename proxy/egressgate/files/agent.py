@@ -6,6 +6,7 @@ from pathlib import Path
 from egressgate.files.agent_definition import AGENT_KEYS, AgentDefinition, define_agent
 from egressgate.files.document import Mapping, from_value
 from egressgate.files.fields import Fields
+from egressgate.files.kinds import Kind
 from egressgate.files.problems import InvalidFile, Problem, Report, UnreadableFile
 from egressgate.files.project import Project
 from egressgate.files.session import SessionDefinition
@@ -19,20 +20,26 @@ def load_agent(path: Path) -> tuple[Agent, list[Problem]]:
     The file may be a session or a deployment, whose agent is then meant, overrides included. An
     id that leads to no file is left in `Agent.unresolved`. Raises `InvalidFile`.
     """
+    agent, _, problems = load_agent_and_kind(path)
+    return agent, problems
+
+
+def load_agent_and_kind(path: Path) -> tuple[Agent, Kind, list[Problem]]:
+    """As `load_agent`, with the kind of resource that gave the agent."""
     project = Project()
     file = project.read(path, "agent")
     if file.is_unreadable:
         raise UnreadableFile(file.report.errors)
     agent = None
-    definitions = [x.definition for x in file.resources]
-    match [x for x in definitions if isinstance(x, AgentDefinition | SessionDefinition)]:
+    found = [x for x in file.resources if x.kind in ("agent", "session", "deployment")]
+    match [x.definition for x in found]:
         case [AgentDefinition() as definition]:
             agent = project.agent(definition)
         case [SessionDefinition() as session]:
             agent = project.session_agent(session)
             if agent is None:
                 file.report.error(None, "Its agent cannot be found. Give the agent's own file.")
-        case found if not file.report.errors:
+        case _ if not file.report.errors:
             file.report.error(None, f"Expected one agent, and the file defines {len(found):,}.")
 
     used = (x.report for y in project.files for x in y.resources if x.kind != "environment")
@@ -41,7 +48,7 @@ def load_agent(path: Path) -> tuple[Agent, list[Problem]]:
     errors = [problem for problem in problems if problem.severity == "error"]
     if errors or agent is None:
         raise InvalidFile(errors)
-    return agent, problems
+    return agent, found[0].kind, problems
 
 
 def agent_from_dict(value: object, source: str = "agent") -> Agent:
@@ -74,6 +81,8 @@ def _fields(value: object, source: str) -> Fields:
     node = from_value(value, report)
     if not isinstance(node, Mapping):
         raise report.fatal(None, "Expected a mapping, such as `{tools: [...]}`.")
+    if node.has("agent"):  # its lists would be passed over in silence
+        raise report.fatal(None, "This holds an agent, as a session does. Give just its `agent`.")
     return Fields(node, "the agent", report)
 
 

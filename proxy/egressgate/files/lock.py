@@ -16,7 +16,8 @@ class Lock:
     paths: dict[str, Path] = field(default_factory=dict)
     """By id."""
     kinds: dict[str, Kind] = field(default_factory=dict)
-    """By real path."""
+    ids: dict[str, str] = field(default_factory=dict)
+    """Both by real path."""
 
 
 class Locks:
@@ -67,10 +68,11 @@ def read_lock(path: Path, report: Report) -> Lock:
             report.error(entry.line, f"Expected a path with `kind` and `id` for {quote(name)}.")
             continue
         file = beside(path, name)
+        real = os.path.realpath(file)
         if identifier := entry.text("id"):
-            lock.paths[identifier] = file
+            lock.paths[identifier], lock.ids[real] = file, identifier
         if kind := entry.text("kind"):
-            lock.kinds[os.path.realpath(file)] = named_kind(kind) or "other"
+            lock.kinds[real] = named_kind(kind) or "other"
     return lock
 
 

@@ -27,6 +27,7 @@ class Project:
         self._by_path: dict[str, ResourceFile] = {}
         self._by_id: dict[str, Resource] = {}
         self._locks = Locks()
+        self._locked_ids: dict[str, str | None] = {}
         self._links: dict[str, Report] = {}
         self._followed: dict[tuple[Reference, Kind], Resource | None] = {}
         self._linked: dict[tuple[AgentDefinition, int], Agent] = {}
@@ -54,8 +55,7 @@ class Project:
 
     def has_id(self, resource: Resource) -> bool:
         """Whether its own file or a lock file says which resource of the API it is."""
-        path = Path(resource.report.file)
-        return bool(resource.id) or os.path.realpath(path) in self._locks.above(path).kinds
+        return bool(resource.id or self._locked_id(resource.report.file))
 
     def follow(self, reference: Reference, kind: Kind) -> Resource | None:
         """What a reference leads to. If it leads nowhere, `other_reports` says why."""
@@ -78,12 +78,12 @@ class Project:
         return with_tools(agent, session.overrides) if session.overrides else agent
 
     def reachable(self, entries: Iterable[Reference | AgentDefinition]) -> set[AgentDefinition]:
-        """These agents, and all that they delegate to."""
-        found, waiting = set(), list(entries)
-        while waiting:
-            if (definition := self.definition_of(waiting.pop())) and definition not in found:
-                found.add(definition)
-                waiting += definition.roster
+        """These agents, and the delegates that are checked with them."""
+        found: set[AgentDefinition] = set()
+        for _ in range(MAX_DELEGATION + 1):
+            level = [x for x in map(self.definition_of, dict.fromkeys(entries)) if x]
+            entries = [y for x in dict.fromkeys(level) if x not in found for y in x.roster]
+            found.update(level)
         return found
 
     def definition_of(self, entry: Reference | AgentDefinition) -> AgentDefinition | None:
@@ -92,6 +92,11 @@ class Project:
         resource = self.follow(entry, "agent")
         found = resource.definition if resource else None
         return found if isinstance(found, AgentDefinition) else None
+
+    def _locked_id(self, file: str) -> str | None:
+        if file not in self._locked_ids:
+            self._locked_ids[file] = self._locks.above(Path(file)).ids.get(os.path.realpath(file))
+        return self._locked_ids[file]
 
     def _link(self, owner: AgentDefinition, levels: int) -> Agent:
         agent, unresolved = owner.agent, []
@@ -121,6 +126,8 @@ class Project:
                 delegate = self.agent(definition, levels - 1)
                 if isinstance(entry, Reference) and not entry.is_path:
                     delegate = replace(delegate, id=target)
+                elif isinstance(entry, Reference) and not delegate.id:
+                    delegate = replace(delegate, id=self._locked_id(definition.report.file))
                 delegates[definition] = delegate
         return replace(agent, delegates=tuple(delegates.values()), unresolved=tuple(unresolved))
 

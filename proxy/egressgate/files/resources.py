@@ -40,6 +40,9 @@ _OUR_WORDS = re.compile(
     r"|mcp_servers|secret_name"
 )
 _OUR_KEYS = re.compile(r"(?m)^\s*(?:tools|networking|mcp_servers|environment_id):")
+# With one of these, a file that does not parse is still ours, unless it holds a session's events.
+_SURE_SIGNS = re.compile(r"""\btype["']?: *["']?(?:agent_toolset_[0-9]|mcp_toolset\b|limited\b)""")
+_EVENTS = re.compile(r'"type": *"(?:user|agent|session)\.')
 _APPLIED = ("environment", "agent", "deployment")
 _SECRETS = re.compile(r"(?:secret_name|secret_value|access_token)[\"']?\s*:|static_bearer")
 
@@ -75,13 +78,16 @@ def read_resources(path: Path, locked: Kind | None, default: Kind | None) -> Res
     """
     file = ResourceFile(path, Report(str(path)))
     hint = kind_by_path(path) or locked
+    text = ""
     try:
         if is_terraform(path):
             raise file.report.fatal(None, TERRAFORM)
-        _Reader(file, read_text(path, file.report), hint, default).read()
+        text = read_text(path, file.report)
+        _Reader(file, text, hint, default).read()
     except InvalidFile as invalid:
         file.is_unreadable = isinstance(invalid, UnreadableFile)
-        if default is None and hint in (None, "other"):
+        is_ours = _SURE_SIGNS.search(text) and not _EVENTS.search(text)
+        if default is None and hint in (None, "other") and not is_ours:
             file = ResourceFile(path, Report(str(path)))
             file.report.note(invalid.problems[0].line, "Skipped, as it cannot be read or parsed.")
     return file
@@ -176,8 +182,10 @@ class _Reader:
 
     def _settle(self, node: Mapping, hint: Kind | None, by_keys: Kind | None) -> Kind:
         """Checking a file as what it plainly is not would pass over all its rules."""
-        if not (hint and by_keys) or {hint, by_keys} <= {"session", "deployment"}:
-            return hint or by_keys or self._default or "other"
+        if not hint:
+            return by_keys or self._unmarked(node)
+        if not by_keys or {hint, by_keys} <= {"session", "deployment"}:
+            return hint
         if hint == by_keys or not is_surely(by_keys, node):
             return hint
         if hint in _APPLIED and by_keys in _APPLIED:
@@ -187,6 +195,14 @@ class _Reader:
                 f"would take it for {with_article(hint)}. Add `type: {by_keys}`.",
             )
         return by_keys
+
+    def _unmarked(self, node: Mapping) -> Kind:
+        """Any mapping would pass for an agent with no tools, or for an unrestricted environment."""
+        if node.has("tools") and not node.has("config"):
+            return "agent"
+        if self._default == "agent" and not could_be("agent", node):
+            return "other"
+        return self._default or "other"
 
     def _define(self, node: Node, kind: Kind, default_name: str | None) -> None:
         report = Report(self._file.report.file)

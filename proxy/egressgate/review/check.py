@@ -100,7 +100,9 @@ def _read(project: Project, path: Path) -> Report | None:
 
 def _environments(project: Project, name: str | None) -> list[Resource]:
     given = [x for file in project.files for x in file.resources if x.kind == "environment"]
-    chosen = [x for x in given if name is None or name in (x.name, x.report.file)]
+    chosen = [
+        x for x in given if name is None or name == x.name or Path(name) == Path(x.report.file)
+    ]
     if name is not None and len(chosen) != 1:
         names = some([quote(x.name or x.report.file) for x in given], 20) or "none"
         raise CannotRun(f"--environment {quote(name)} must pick one of those given: {names}.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from egressgate.files.problems import quote
 from egressgate.gate.refusal import refusal
+from egressgate.review.pairing import Use
 from egressgate.rules.address import AddressRules
 from egressgate.rules.agent import WEB_TOOLS, ToolName
 from egressgate.rules.host import parse_target
@@ -68,6 +69,7 @@ class Paths:
     thread: Thread | None
     """Without one, only the sandbox and the credentials get rows."""
     credentials: tuple[Credential, ...] = ()
+    use: Use = "session"
 
     def rows(self, target: str, verdict: Verdict) -> Iterator[Row]:
         """`verdict` is the policy's for the target."""
@@ -110,7 +112,8 @@ class Paths:
         if host is None:
             result = "400 when the agent is created"
         elif not verdict:
-            result = f"400 {mcp_blocked_message((name, host) for name in names or ['NAME'])}"
+            error = "400" if self.use == "session" else "mcp_egress_blocked_error:"
+            result = f"{error} {mcp_blocked_message((name, host) for name in names or ['NAME'])}"
         elif names:
             result = f"the tools of {', '.join(map(quote, names))}"
         else:
