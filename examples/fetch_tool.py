@@ -30,15 +30,19 @@ def run_turn(client: Any, session_id: str, policy: egressgate.Policy, prompt: st
         message = {"type": "user.message", "content": [{"type": "text", "text": prompt}]}
         web.feed(message)
         sessions.events.send(session_id, events=[message])
+        undecided = {}  # a call without a decision is run only once the session waits for it
         for event in stream:
             web.feed(event)
-            if event.type == "agent.custom_tool_use":
-                if event.name == "fetch_page" and event.evaluated_permission == "allow":
+            if event.type == "agent.custom_tool_use" and event.name == "fetch_page":
+                if event.evaluated_permission == "allow":
                     sessions.events.send(session_id, events=[web.answer(event)])
-            elif (
-                event.type == "session.status_idle" and event.stop_reason.type != "requires_action"
-            ):
-                return
+                elif event.evaluated_permission is None:
+                    undecided[event.id] = event
+            elif event.type == "session.status_idle":
+                if event.stop_reason.type != "requires_action":
+                    return
+                for call in undecided.keys() & event.stop_reason.event_ids:
+                    sessions.events.send(session_id, events=[web.answer(undecided.pop(call))])
 
 
 if __name__ == "__main__":

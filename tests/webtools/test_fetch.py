@@ -48,6 +48,19 @@ def get(session, origin, log):
     return get
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + response("\u201ca".encode()),
+        response(b"\x93a", {"Content-Type": "text/plain; charset=ISO-8859-1"}),
+        response(b"<p>&ldquo;a", {"Content-Type": "text/html, text/html"}),
+    ],
+    ids=["early hints", "latin-1", "type given twice"],
+)
+def test_a_reply_is_read_as_a_browser_would(get, reply):
+    assert text_of(get(reply)) == "\u201ca"
+
+
 def test_the_decision_is_logged_before_the_request_arrives(session, origin, log):
     origin.app = lambda _: response(str(len(log.decisions())).encode())
     url = origin.url(path="/secret?secret")

@@ -27,8 +27,10 @@ def read(page):
         ('<base href="/b/"><a href="c (d)">x', "[x](https://example.com/b/c%20%28d%29)"),
         ('<a href="#top">a</a> <a href="javascript:x">b</a> <a href="//[">c</a>', "a b c"),
         ("&#" + "9" * 5000 + ";", "\ufffd"),
+        ('<a href="a?b&region=1&copy=2&#38;c">x</a>', f"[x]({BASE}a?b&region=1&copy=2&c)"),
+        ("<svg><title/></svg>a", "a"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_text(page, text):
     assert read(page) == text

@@ -102,11 +102,14 @@ def test_the_example_answers_a_mock_of_the_api(policy, origin, log, monkeypatch)
     agent = e.agent(fetch={"enabled": False})
     agent["tools"].append(example["TOOL"])
     asked = [("allow", "/old"), ("allow", "/new"), ("allow", "/new?data"), ("deny", "/new")]
+    asked += [(None, "/old"), (None, "/new")]
     stream = [
         e.custom("fetch_page", given={"url": origin.url(path=path)}, evaluated_permission=may)[0]
         for may, path in asked
     ]
-    stream.append(e.event("session.status_idle", stop_reason={"type": "end_turn"}))
+    waiting = {"type": "requires_action", "event_ids": [stream[0]["id"], stream[4]["id"]]}
+    for reason in waiting, waiting, {"type": "end_turn"}:
+        stream.append(e.event("session.status_idle", stop_reason=reason))
     sent = []
 
     def api(request):
@@ -128,6 +131,6 @@ def test_the_example_answers_a_mock_of_the_api(policy, origin, log, monkeypatch)
         )
         rules = policy(add_host={API: "127.0.0.1"})
         example["run_turn"](client, "sesn_1", rules, f"Read {origin.url(path='/new')}")
-    assert [x["is_error"] for x in sent[1:]] == [False, False, True]
-    assert [x.target for x in origin.requests] == ["/old", "/new"]
-    assert [x["decision"] for x in log.decisions()] == ["allow", "allow", "deny"]
+    assert [x["is_error"] for x in sent[1:]] == [False, False, True, False]
+    assert [x.target for x in origin.requests] == ["/old", "/new", "/old"]
+    assert [x["decision"] for x in log.decisions()] == ["allow", "allow", "deny", "allow"]

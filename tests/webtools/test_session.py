@@ -87,6 +87,21 @@ def test_a_delegate_that_is_only_an_id_gets_nothing(session):
     assert (web.judge(A).allowed, web.judge(A, thread="t").reason) == (True, "unknown_agent")
 
 
+def test_a_name_that_two_delegates_share_gets_neither_ones_lists(session):
+    strict = e.agent("reader", fetch={"blocked_domains": [API]}) | {"id": "agent_2"}
+    web = session(A, agent=e.agent(delegates=[e.agent("reader"), strict]))
+    feed(web, *e.sent("t", "reader", A))
+    assert web.judge(A, thread="t").reason == "unknown_agent"
+
+
+def test_what_only_holds_an_agent_is_not_taken_for_one(session):
+    web, holder = session(A), {"agent": e.agent(fetch={"blocked_domains": [API]})}
+    for misuse in web.update, lambda x: session(agent=x):
+        with pytest.raises(egressgate.InvalidFile, match="Give just its `agent`"):
+            misuse(holder)
+    assert not web.judge(A)
+
+
 def test_an_old_update_that_comes_again_does_not_undo_a_newer_one(session):
     web, wide = session(A), e.updated(e.agent())
     feed(web, *wide, *e.updated(e.agent(fetch={"blocked_domains": [API]})), *wide)

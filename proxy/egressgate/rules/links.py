@@ -26,12 +26,13 @@ _STOP = (
     r"\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
 )
 # Every repeat is possessive, and a match begins only where a word does, so a search is linear.
-_REST = rf"""(?:
-    [^{_STOP}()\[\],;']++
+_PIECE = rf"""
+    [^{_STOP}()\[\],;'?]++
   | [,;](?!https?://)                                       # unless it parts two URLs
   | '(?=[\w%/])                                             # unless it closes a quotation
-  | \( [^{_STOP}()]*+ \) | \[ [^{_STOP}\[\]]*+ \]           # brackets only in pairs
-)*+"""
+  | \( [^{_STOP}()]*+ \) | \[ [^{_STOP}\[\]]*+ \] | \{{ [^{_STOP}]*+ \}}    # brackets only in pairs
+"""
+_REST = rf"(?:{_PIECE})*+ (?: \? (?: {_PIECE} | \? | \|(?!https?://) )*+ )?"  # a query may hold `|`
 _FULL = re.compile(rf"https?://{_REST}", re.VERBOSE | re.IGNORECASE)
 _ANY = re.compile(
     rf"""(?<![a-z0-9+.-]) [a-z][a-z0-9+.-]*+:// {_REST}     # of any scheme, to pass over it whole
@@ -40,6 +41,8 @@ _ANY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(/)|[nrt\\])")
+# A bar may end a table's cell, and Chinese, Japanese or Korean may follow a URL without a space.
+_MAY_END = re.compile(r"\||(?<=[a-zA-Z0-9])[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]")
 _SENTENCE_ENDS = ".,;:!?*_~\u2026"
 
 
@@ -108,7 +111,8 @@ def find_pages(text: str, *, bare: bool, most: int | None = None) -> Iterator[Pa
     """
     text = _JSON_ESCAPE.sub(lambda x: chr(int(x[1], 16)) if x[1] else x[2] or " ", text)
     for found in islice((_ANY if bare else _FULL).finditer(text), most):
-        readings = {found[0], found[0].rstrip(_SENTENCE_ENDS)}
+        readings = {found[0], _MAY_END.split(found[0], maxsplit=1)[0], found[0].rstrip("|")}
+        readings |= {x.rstrip(_SENTENCE_ENDS) for x in readings}
         if "&amp;" in found[0]:
             readings |= {x.replace("&amp;", "&") for x in readings}
         for reading in readings:

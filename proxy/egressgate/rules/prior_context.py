@@ -149,14 +149,19 @@ class History:
 
 
 def thread_of(session_agent: Agent, lineage: tuple[str, ...] | None) -> Thread | None:
-    """None if it may run a predefined agent whose lists we do not have."""
+    """None if it may run a predefined agent whose lists we do not have, or either of two.
+
+    Events give an agent's name and not its id, and names need not be unique.
+    """
     thread = Thread((session_agent,))
     if lineage is None:
         return None if session_agent.delegates or session_agent.unresolved else thread
     for name in reversed(lineage):
-        known = (x for agent in thread.agents for x in agent.delegates if x.name == name)
-        if delegate := next(known, None):
-            thread = thread.start(delegate)
+        rosters = ([x for x in agent.delegates if x.name == name] for agent in thread.agents)
+        if named := next(filter(None, rosters), None):
+            if len(named) > 1:
+                return None
+            thread = thread.start(named[0])
         elif name != session_agent.name and any(agent.unresolved for agent in thread.agents):
             return None
     return thread

@@ -25,6 +25,7 @@ _UNSEEN = {
 }
 _TITLE = re.compile(r"<title\b[^<>]{0,200}+>([^<]{0,500}+)", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#[0-9]{8,}+;?")  # `unescape` raises for thousands of digits
+_REFERENCE = re.compile(r"&#?\w{1,32}+;")  # in a URL, `&region=` and `&copy=` are none
 _SPACE = re.compile(r"\s+")
 _PARAGRAPHS = ("p", "pre", "blockquote", "table", "ul", "ol", "dl", "hr", "section", "article")
 _LINES = ("br", "div", "li", "tr", "dt", "dd", "header", "footer", "nav", "main", "figcaption")
@@ -70,7 +71,13 @@ def _tokens(html: str) -> Iterator[tuple[str | None, bool, str]]:
         if token["text"]:
             yield None, False, _unescape(token["text"])
             continue
-        if opens and name in _UNSEEN and (end := _UNSEEN[name].search(html, position)):
+        is_empty = name == "title" and token[0].endswith("/>")  # as an inline SVG may have it
+        if (
+            opens
+            and not is_empty
+            and name in _UNSEEN
+            and (end := _UNSEEN[name].search(html, position))
+        ):
             position = end.start()
         yield name, opens, token["attributes"] or ""
 
@@ -78,7 +85,8 @@ def _tokens(html: str) -> Iterator[tuple[str | None, bool, str]]:
 def _target(attributes: str, base: str) -> str | None:
     """Where a tag's `href` leads, if to another web page."""
     found = (x for x in _ATTRIBUTE.finditer(attributes) if x[1].lower() == "href")
-    href = next((_unescape(x[2] or x[3] or x[4] or "").strip() for x in found), "")
+    href = next((x[2] or x[3] or x[4] or "" for x in found), "")
+    href = _REFERENCE.sub(lambda x: _unescape(x[0]), href).strip()
     if not href or href.startswith("#") or len(href) > MAX_LENGTH:
         return None
     try:

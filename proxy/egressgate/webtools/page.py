@@ -29,7 +29,7 @@ def document(
     url: str, content_type: str, body: bytes, most_bytes: int, deadline: Deadline
 ) -> dict[str, Any]:
     """A `document` block. Text is cut at `most_bytes`; a PDF cannot be."""
-    media_type = content_type.partition(";")[0].strip().lower() or _guess_type(body)
+    media_type = re.split("[;,]", content_type)[0].strip().lower() or _guess_type(body)
     if media_type == "application/pdf":
         data = base64.b64encode(body).decode()
         source = {"type": "base64", "media_type": media_type, "data": data}
@@ -57,11 +57,12 @@ def _guess_type(body: bytes) -> str:
 
 
 def _decode(body: bytes, hints: str) -> str:
+    """As for a browser, ISO-8859-1 means Windows-1252, which adds typographic quotes."""
     marked = [name for mark, name in _BOMS.items() if body.startswith(mark)]
     for name in (*marked, *_CHARSET.findall(hints)):
         try:
-            if codecs.lookup(name).name not in _NOT_CHARSETS:
-                return body.decode(name, "replace")
+            if (codec := codecs.lookup(name).name) not in _NOT_CHARSETS:
+                return body.decode("cp1252" if codec == "iso8859-1" else codec, "replace")
         except (LookupError, ValueError):
             continue
     return body.decode(errors="replace")

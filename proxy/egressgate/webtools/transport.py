@@ -9,6 +9,7 @@ import ssl
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from http.client import CONTINUE, HTTPResponse
 from typing import Any
 
 import requests
@@ -99,6 +100,13 @@ class Transport:
         exchange.body = bytes(body)
 
 
+class _Response(HTTPResponse):
+    def _read_status(self) -> tuple[str, int, str]:
+        """The standard library passes over a 100, but takes a 103 for the final reply."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, CONTINUE if 101 < status < 200 else status, reason
+
+
 class _Adapter(HTTPAdapter):
     """Its connections keep the name, for TLS and `Host`, but never look it up."""
 
@@ -117,6 +125,8 @@ class _Adapter(HTTPAdapter):
         exchange, deadline, stack = self._exchange, self._deadline, self._stack
 
         class Connection(pool.ConnectionCls):  # type: ignore[misc]
+            response_class = _Response
+
             def _new_conn(self) -> socket.socket:
                 sock = super()._new_conn() if exchange.proxy else _dial(exchange, deadline)
                 stack.enter_context(deadline.watching(sock))
