@@ -318,3 +318,13 @@ def test_a_custom_tools_log_is_replayed_by_the_lists_of_the_tool_that_it_replace
     agent = e.agent(fetch={"enabled": False, "allowed_domains": [API]}, custom=["fetch_page"])
     found = report([], log=log, agent=agent)
     assert changes(found) == {(OTHER, "web_fetch", "deny", "domain_not_allowed")}
+
+
+def test_an_environment_alone_does_not_hold_old_calls_to_the_agents_later_lists(report):
+    later = {"type": "session", "agent": e.agent(fetch={"blocked_domains": [API]})}
+    found = report([later, *e.said(A), *e.fetched(A), *e.fetched(B)], config=limited(API))
+    assert changes(found) == {(OTHER, "web_fetch", "deny", "host_not_allowed")}
+
+
+def test_an_agent_alone_gives_no_verdict_to_an_mcp_call(run):
+    run(e.mcp("docs")[:1], "--fail-on-denied", agent=AGENT, status=1)

@@ -174,9 +174,11 @@ class _Calls:
         if other is None or reason in _REFUSALS - _BY_RULES:
             return None
         if via == "mcp":
-            return ruling_of(other.web.mcp(url))
+            return ruling_of(other.web.mcp(url)) if other.policy else None
         own = self._thread(thread_id)
         thread = own or (under(self._agent) if self._agent else UNLISTED_THREAD)
+        if reason not in _RESULTS and not other.agent:
+            thread = UNLISTED_THREAD  # it passed the lists of its time, which may have changed
         judge = other.web.fetch if via == "web_fetch" else other.web.search
         ruling = ruling_of(judge(thread, url))
         if via == "web_search" or not ruling.allowed:
