@@ -149,6 +149,17 @@ def test_an_answer_is_kept_for_its_ttl(launch, origin):
         assert proxy.get(origin.url(OTHER)).body == HELLO
 
 
+def test_a_slow_name_is_waited_for_however_quick_the_others_were(launch, origin):
+    """c-ares learns from those to give up early. Each attempt asks for A and AAAA."""
+    proxy, slow = launch(), fresh_name()
+    assert [proxy.get(origin.url(fresh_name())).status for _ in range(5)] == [200] * 5
+    proxy.dns.hold(slow)
+    client = proxy.dial().send(request(origin.url(slow)))
+    wait_until(lambda: proxy.dns.asked().count(slow) > 2, "a second attempt")
+    proxy.dns.release(slow)
+    assert Reply(client).body == HELLO
+
+
 def test_a_name_that_had_no_address_is_soon_looked_up_again(proxy, origin):
     host = fresh_name()
     proxy.dns.answer(host)

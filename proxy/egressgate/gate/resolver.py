@@ -73,11 +73,14 @@ class Resolver:
             with suppress(RuntimeError):  # this is c-ares's thread, which can outlive the loop
                 self._loop.call_soon_threadsafe(replies.put_nowait, (result, error))
 
-        self._dns.getaddrinfo(
-            host, None, type=socket.SOCK_STREAM, flags=_NO_SORT, callback=on_reply
-        )
         try:
-            result, error = await asyncio.wait_for(replies.get(), LOOKUP_SECONDS)
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                error: int | None = ARES_ETIMEOUT
+                while error == ARES_ETIMEOUT:  # after a few quick answers, c-ares waits under 2 s
+                    self._dns.getaddrinfo(
+                        host, None, type=socket.SOCK_STREAM, flags=_NO_SORT, callback=on_reply
+                    )
+                    result, error = await replies.get()
         except TimeoutError:
             result, error = None, ARES_ETIMEOUT
         if not self._is_flush_due:
