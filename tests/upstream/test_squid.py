@@ -18,7 +18,7 @@ from tests.support.policies import API, BLOCKED, OTHER
 from tests.support.ports import reserved_port
 from tests.support.proxy import echoes
 from tests.support.tools import clean_environment, give_up, require
-from tests.upstream.login import PASSWORD, USER, assert_no_login
+from tests.upstream.login import LOGIN, PASSWORD, USER, assert_no_login
 from tests.upstream.squid import BEHIND, FORBIDDEN, squid
 
 CORPORATE = "proxy.example.com"
@@ -161,10 +161,15 @@ def test_run_chains_too_and_hides_the_login(squid_port, origin, tls_origin, ca, 
     """
     command = [require("egressgate"), "run", "--upstream-proxy", upstream, "--upstream-ca", ca.path]
     command += ["--allow-host", API, "--allow-tcp", origin.authority(), "--log", log]
+    told = dict.fromkeys(["https_proxy", "ALL_PROXY", "ftp_proxy"], upstream) | {
+        "CORPORATE_PROXY": upstream.replace(PASSWORD, quote(PASSWORD, safe="")),
+        "TOOL_OPTIONS": f"-Dpassword={PASSWORD}",
+        "FIELD": f"Basic {LOGIN}",
+    }
     said = subprocess.check_output(
         [*command, "--", "sh", "-c", script],
         cwd=tmp_path,
-        env=clean_environment(tmp_path) | dict.fromkeys(["https_proxy", "ALL_PROXY"], upstream),
+        env=clean_environment(tmp_path) | told,
         stdin=subprocess.DEVNULL,
         stderr=subprocess.STDOUT,
         text=True,

@@ -3,13 +3,18 @@
 import os
 import secrets
 import tempfile
+from base64 import b64decode
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from egressgate.files.authority import LAYOUTS
 from egressgate.gate.keeper import Keeper
+from egressgate.rules.upstream import Upstream
+from egressgate.rules.vault import Credential
 from egressgate.sandbox.run.inheritance import Inheritance
 from egressgate.sandbox.run.mounts import TRUST_FOLDER, View
 from egressgate.sandbox.trust import trust_files
@@ -56,13 +61,13 @@ def view_for(keeper: Keeper, inheritance: Inheritance) -> View:
 def variables_for(keeper: Keeper, inheritance: Inheritance, proxy_port: int) -> dict[str, str]:
     """The caller's own, less ours and any that holds a secret, and then the sandbox's."""
     authority, vault = keeper.brief.authority, keeper.files.vault
-    held = [os.fsdecode(x.secret) for x in vault.credentials]
+    upstream = keeper.brief.settings.upstream_proxy
     kept = {
         name: value
         for name, value in inheritance.variables.items()
         if not name.startswith("EGRESSGATE_")
         and name not in vault.variables
-        and not any(x == value or (len(x) >= _TELLING and x in value) for x in held)
+        and not _holds_a_secret(os.fsencode(value), vault.credentials, upstream)
     }
     trust = TRUST_FOLDER if authority else None
     ours = sandbox_variables(f"http://127.0.0.1:{proxy_port}", trust, kept)
@@ -71,6 +76,18 @@ def variables_for(keeper: Keeper, inheritance: Inheritance, proxy_port: int) -> 
         credentials = keeper.brief.rulebook.policies[None].credentials
         ours = with_placeholders(ours, credentials, authority.placeholder_key)
     return kept | ours
+
+
+def _holds_a_secret(
+    value: bytes, credentials: Iterable[Credential], upstream: Upstream | None
+) -> bool:
+    held, readings = [x.secret for x in credentials], {value, unquote_to_bytes(value)}
+    if upstream and upstream.login:
+        login = b64decode(upstream.login)
+        if any(login.removesuffix(b":") + b"@" in x for x in readings):  # in a URL, however short
+            return True
+        held += filter(None, [upstream.login, login.partition(b":")[2]])
+    return any(x == y or (len(x) >= _TELLING and x in y) for x in held for y in readings)
 
 
 def _folders_of_their_own(files: list[Path]) -> set[Path]:
