@@ -4,8 +4,6 @@ mitmproxy's parser does not check the lengths that a hello declares, cannot tell
 from none, and would be a fifth of a tunnel's cost. Tests hold this one to agree with it.
 """
 
-from functools import lru_cache
-
 from egressgate.rules.host import Host, parse_host
 
 
@@ -36,7 +34,6 @@ def server_name(hello: bytes) -> Host | None:
     return name
 
 
-@lru_cache(maxsize=4096)
 def _only_name(extension: bytes) -> Host:
     name = extension[5:]
     if extension[:5] != (len(name) + 3).to_bytes(2) + b"\0" + len(name).to_bytes(2):
