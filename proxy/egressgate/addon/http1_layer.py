@@ -75,11 +75,10 @@ class _Stream(GatedStream):
     def handle_connect_regular(self) -> CommandGenerator[None]:
         passage, gate = self.passage, self.session.gate
         assert passage.request
-        inspector = None if gate.carries_tcp(passage.request) else gate.inspector
         host, refusal = passage.request.host, passage.failure
         if not self.flow.response:
             yield from self._open_tunnel()
-        elif refusal and inspector and inspector.tells_inside(host, refusal):
+        elif refusal and gate.tells_inside(passage.request, refusal):
             self.flow.response = None
             self.child_layer = DeclineLayer(self.context, self.session, host, refusal)
         yield from self.handle_connect_finish()  # type: ignore[no-untyped-call]

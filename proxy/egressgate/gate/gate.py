@@ -100,11 +100,15 @@ class Gate(Ledger):
     def carries_tcp(self, target: Permit | Request) -> bool:
         return (target.host, target.port) in self._tcp_targets
 
-    def opens_tls(self, tunnel: Permit) -> Inspector | None:
+    def opens_tls(self, target: Permit | Request) -> Inspector | None:
         """Where other protocols are welcome, TLS may hold one, and is relayed."""
         inspector = self.inspector
-        is_opened = inspector and inspector.opens(tunnel.host) and not self.carries_tcp(tunnel)
+        is_opened = inspector and inspector.opens(target.host) and not self.carries_tcp(target)
         return inspector if is_opened else None
+
+    def tells_inside(self, request: Request, reply: Refusal) -> bool:
+        """Whether to accept a refused CONNECT, and give the refusal inside the tunnel."""
+        return reply.is_about_the_host and self.opens_tls(request) is not None
 
     def witness(
         self, client: Client, kind: Kind, host: Host | None, port: int | None, detail: str | None

@@ -5,7 +5,6 @@ import ssl
 from time import monotonic
 
 from egressgate.files.authority import Authority
-from egressgate.gate.refusal import Refusal
 from egressgate.net.certificates import Certificates
 from egressgate.rules.host import Host
 from egressgate.rules.pattern import Pattern, PatternSet
@@ -33,10 +32,6 @@ class Inspector:
 
     def opens(self, host: Host) -> bool:
         return self._relayed.match(host) is None
-
-    def tells_inside(self, host: Host, refusal: Refusal) -> bool:
-        """Whether to accept a refused CONNECT, and give the refusal inside the tunnel."""
-        return refusal.is_about_the_host and self.opens(host)
 
     def diagnose(self, client: str, host: Host, error: OSError) -> str:
         """Name the failure of a client's handshake for the log, and now and then say it aloud."""

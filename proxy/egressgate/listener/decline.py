@@ -25,10 +25,9 @@ _ACCESS_DENIED = b"\x15\x03\x03\x00\x02\x02\x31"  # a fatal alert: RFC 8446, 6
 
 def decline(connection: "Connection", request: Request, reply: Refusal) -> None:
     gate, kind = connection.gate, request.kind
-    inspector = None if gate.carries_tcp(request) else gate.inspector
-    if inspector and kind == "connect" and inspector.tells_inside(request.host, reply):
+    if kind == "connect" and gate.tells_inside(request, reply):
         connection.stream.write(ESTABLISHED)
-    elif not (inspector and kind == "tls" and inspector.opens(request.host)):
+    elif not (kind == "tls" and gate.opens_tls(request)):
         last = {"tls": _ACCESS_DENIED, "tcp": b""}.get(kind)
         connection.end_with(reply.to_bytes(request.method) if last is None else last)
         return
