@@ -76,12 +76,15 @@ class Load:
     def reconnecting(self, exchange: Exchange, *, refused: bool = False) -> Task[None]:
         """Each exchange has a new connection, and the next host."""
         hosts = self._refused if refused else self._allowed
-        while (began := monotonic()) < self._deadline:
+        while True:  # at least once, however late it starts
+            began = monotonic()
             with self.client.dial() as stream:
                 yield from exchange(stream, next(hosts))
                 self.latencies.append(monotonic() - began)
             if self._pause:
                 yield self._pause
+            if not self.goes_on:
+                return
 
     def kept_alive(self, exchange: Exchange, *, refused: bool = False) -> Task[None]:
         """One connection, which now and then moves on to the next host."""

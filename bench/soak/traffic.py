@@ -91,7 +91,7 @@ class Traffic:
     def _abort(self, client: Client, begin: Exchange, hosts: tuple[str, ...]) -> Task[None]:
         """Leave at a random stage, at once or after a moment, by a close or a reset."""
         choose = self._random.choice
-        while self._quick.goes_on:
+        while self._quick.goes_on or not self.done["aborted connections"]:
             with client.dial() as stream:
                 yield from begin(stream, choose(hosts))
                 if choose((True, False)):

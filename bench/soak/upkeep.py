@@ -29,7 +29,7 @@ class Upkeep:
     def _reload(self) -> Task[None]:
         """List a host and open a tunnel to it. Unlisting it must cut that tunnel, and no other."""
         client, entries = self._subject.client, self._subject.hosts.entries
-        while monotonic() < self._deadline:
+        while monotonic() < self._deadline or not self.done["policy reloads"]:
             self._proxy.write_policy([*entries, _GUEST])
             while not (yield from client.is_allowed(_GUEST)):
                 yield _POLL
@@ -44,7 +44,7 @@ class Upkeep:
     def _rotate(self) -> Task[None]:
         """Rename the log, with SIGHUP every other time. The old file is checked, then removed."""
         log = self._proxy.log
-        while monotonic() + _PAUSE < self._deadline:
+        while monotonic() + _PAUSE < self._deadline or not self.done["log rotations"]:
             yield _PAUSE
             rotated = log.replace(log.with_suffix(".1"))
             if self.done["log rotations"] % 2:
@@ -58,6 +58,6 @@ class Upkeep:
     def _watch_memory(self) -> Task[None]:
         while True:
             self.resident.append(self._subject.process.resident_bytes())
-            if monotonic() >= self._deadline:
+            if monotonic() >= self._deadline and len(self.resident) >= 4:  # one for each quarter
                 return
             yield max(_POLL, self._seconds / _MEMORY_SAMPLES)
