@@ -32,7 +32,7 @@ def test_by_default_it_is_unprivileged_and_refuses_everything(start, origin):
     assert proxy.privileges() == UNPRIVILEGED
     assert "403: Host not in allowlist" in proxy.fetch(origin.url(), env=THROUGH_ITSELF)
     assert origin.dialled() == 0
-    [decision] = proxy.records("decision")
+    [decision] = wait_until(lambda: proxy.records("decision"), "the record")
     assert (decision["environment"], decision["reason"]) == ("deny-all", "host_not_allowed")
 
 

@@ -10,7 +10,7 @@ import httpx
 import jwt
 import pytest
 
-from tests.clients.test_git import NO_SYSTEM_CONFIG, smart_http
+from tests.clients.servers import NO_SYSTEM_CONFIG, smart_http
 from tests.fleet.site import (
     KEY,
     NEW_KEY,

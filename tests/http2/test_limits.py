@@ -13,7 +13,9 @@ from tests.support.resources import MIB
 
 
 def assert_paced(sender, reader):
-    sent = sender.fill(1, 4 * MIB)
+    sent = sender.fill(1, NARROW_WINDOW // 4)
+    sender.catch_up()  # a window widens only once some of the stream has passed
+    sent += sender.fill(1, 4 * MIB)
     assert NARROW_WINDOW < sent <= FIRST_WINDOW + WIDE_WINDOW
     reader.open_window(1, 2 * MIB)
     sender.send(sender.data(1, b"", end=True))
@@ -76,7 +78,7 @@ def test_a_head_over_64_kib_ends_the_connection(proxy, h2_origin):
 
 @serve_only
 def test_an_idle_connection_is_closed(launch, h2_origin):
-    proxy = launch(idle_timeout=1)
+    proxy = launch(idle_timeout=3)
     Client(proxy, h2_origin.authority()).stream.read_until_cut()
     proxy.log.close_of(kind="connect")
 

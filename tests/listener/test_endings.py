@@ -120,7 +120,7 @@ def test_a_reload_cuts_a_tunnel_in_each_state(launch, origin):
 @also_opened
 def test_an_origin_that_never_answers_is_a_504(launch, tcp_origin):
     tcp_origin.script = lambda stream: stream.read_to_end()
-    proxy = launch(idle_timeout=1, add_host=f"{API}=127.0.0.1")
+    proxy = launch(idle_timeout=3, add_host=f"{API}=127.0.0.1")
     assert proxy.get(tcp_origin.url()).status == 504
     has(proxy.log.wait_for("close"), status=504, error="connection_read_timeout")
 
@@ -133,13 +133,7 @@ def test_a_request_during_the_drain_is_the_last_on_its_connection(launch, origin
     uploads.get(timeout=PATIENCE)
     proxy.process.signal(signal.SIGTERM)
 
-    def is_refusing():
-        try:
-            proxy.dial().close()
-        except ConnectionError:
-            return True
-
-    wait_until(is_refusing, "the proxy to stop accepting")
+    wait_until(proxy.refuses_connections, "the proxy to stop accepting")
     reply = Reply(client.send(b"data" + request(origin.url())))
     assert (reply.headers["connection"], client.read_to_end()) == ("close", b"data")
     assert proxy.process.wait() == 0
