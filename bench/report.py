@@ -1,4 +1,4 @@
-"""Medians over the rounds, as a Markdown table and as JSON. A ratio is that of two medians."""
+"""Medians over the rounds, as a Markdown table and as JSON."""
 
 import statistics
 from collections.abc import Container
@@ -38,13 +38,11 @@ def summarise(results: Results, baselines: Container[str], judged: Container[str
     """A work's ratios are to whichever of the baselines did it."""
     rows = []
     for work, by_proxy in results.items():
-        medians = {proxy: _median(samples) for proxy, samples in by_proxy.items()}
-        baseline = next((proxy for proxy in medians if proxy in baselines), None)
-        base = medians[baseline].value if baseline else 0
-        for proxy, median in medians.items():
-            ratio = median.value / base if base > 0 else None
+        baseline = next((proxy for proxy in by_proxy if proxy in baselines), None)
+        for proxy, samples in by_proxy.items():
+            ratio = _ratio(samples, by_proxy[baseline]) if baseline else None
             target = work.target if proxy in judged else None
-            rows.append(Row(work, proxy, by_proxy[proxy], median, baseline, ratio, target))
+            rows.append(Row(work, proxy, samples, _median(samples), baseline, ratio, target))
     return rows
 
 
@@ -75,6 +73,13 @@ def number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def _ratio(samples: list[Sample], baseline: list[Sample]) -> float | None:
+    """The median of each round's ratio. A shared machine's speed can halve between rounds."""
+    pairs = zip(samples, baseline, strict=False)  # some proxies take only the first round
+    ratios = [ours.value / base.value for ours, base in pairs if base.value > 0]
+    return statistics.median(ratios) if ratios else None
 
 
 def _median(samples: list[Sample]) -> Sample:
