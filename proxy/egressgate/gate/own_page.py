@@ -1,7 +1,8 @@
 """`http://egressgate.internal/`: a sandbox's own rules and latest refusals, and no other's."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 
 import msgspec
 
@@ -12,7 +13,7 @@ from egressgate.log.records import DecisionRecord, Record
 
 OWN_NAME = "egressgate.internal"
 MAX_REFUSALS = 20
-MAX_SANDBOXES = 4096  # those that were refused longest ago are forgotten
+MAX_SANDBOXES = 4096  # those that were refused, or asked, longest ago are forgotten
 
 type Sandbox = tuple[str | None, str | None]
 """Its environment and its name."""
@@ -24,29 +25,16 @@ class OwnPage:
     def __init__(self) -> None:
         self.gather: Callable[[Sandbox], Awaitable[list[Refused]]] = self.remembered
         """With several workers, this asks them all."""
-        self._latest = OrderedDict[Sandbox, deque[DecisionRecord]]()
-        self._newest: Sandbox = None, None
-        self._of_newest = deque[DecisionRecord]()
+        self._latest_of = lru_cache(MAX_SANDBOXES)(_no_refusals)
 
     def observe(self, records: list[Record]) -> None:
-        for record in records:
-            if type(record) is DecisionRecord and record.decision == "deny":
-                if not (record.sandbox and record.enforced):
-                    continue
-                if (sandbox := (record.environment, record.sandbox)) != self._newest:
-                    self._put_last(sandbox)
-                self._of_newest.append(record)
-
-    def _put_last(self, sandbox: Sandbox) -> None:
-        self._newest = sandbox
-        self._of_newest = self._latest.pop(sandbox, deque(maxlen=MAX_REFUSALS))
-        self._latest[sandbox] = self._of_newest
-        if len(self._latest) > MAX_SANDBOXES:
-            self._latest.popitem(last=False)
+        latest_of = self._latest_of
+        for x in records:
+            if type(x) is DecisionRecord and x.decision == "deny" and x.sandbox and x.enforced:
+                latest_of(x.environment, x.sandbox).append(x)
 
     async def remembered(self, sandbox: Sandbox) -> list[Refused]:
-        records = self._latest.get(sandbox, ())
-        return [(x.ts, x.host, x.port, x.reason) for x in records]
+        return [(x.ts, x.host, x.port, x.reason) for x in self._latest_of(*sandbox)]
 
     async def __call__(self, client: Client, regime: Regime) -> Refusal:
         """What the operator added (the blocklist, addresses) is not the sandbox's to know."""
@@ -69,3 +57,8 @@ class OwnPage:
         body = msgspec.json.format(msgspec.json.encode(page)) + b"\n"
         fields = [("Content-Type", "application/json"), ("Cache-Control", "no-store")]
         return Refusal.make(200, "OK", fields, body)
+
+
+def _no_refusals(environment: str | None, sandbox: str | None) -> deque[DecisionRecord]:
+    """The arguments are the cache's key."""
+    return deque(maxlen=MAX_REFUSALS)
