@@ -1,5 +1,5 @@
 """egressgate in stock mitmproxy: mitmdump -s egress.py --set egress_config=environment.yaml"""
 
-from egressgate.addon.stock import configure, load
+from egressgate.addon.stock import configure, load, running
 
-__all__ = ["configure", "load"]
+__all__ = ["configure", "load", "running"]

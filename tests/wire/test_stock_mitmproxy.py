@@ -89,3 +89,40 @@ def test_an_option_that_would_undo_a_guard_stops_start_up(launch, option):
     proxy = launch(arguments=["--set", option], must_start=False)
     assert proxy.port is None
     assert f"does not run with mitmproxy's option {option.split('=')[0]}" in proxy.process.output
+
+
+SLOW_START = """
+import asyncio
+from mitmproxy.master import Master
+
+async def running(self, working=Master.running):
+    await asyncio.sleep(1)
+    await working(self)
+
+Master.running = running
+"""
+
+
+@mitmdump_only
+def test_a_client_that_comes_before_start_up_ends_meets_every_guard(launch, tmp_path):
+    """mitmproxy listens first, and only then tells its addons on which ports."""
+    (tmp_path / "sitecustomize.py").write_text(SLOW_START)
+    proxy = launch(env={"PYTHONPATH": tmp_path})
+    assert proxy.connect(f"{API}:{proxy.port}").refusal == (403, "private_dest_ip")
+
+
+LATE_LOAD = """
+from mitmproxy import ctx
+
+def running():
+    ctx.master.event_loop.call_soon(lambda: ctx.options.update(scripts=[{addon!r}]))
+"""
+
+
+@mitmdump_only
+def test_the_addon_can_join_a_mitmproxy_that_is_running(launch, tmp_path, origin):
+    (loader := tmp_path / "loader.py").write_text(LATE_LOAD.format(addon=str(ADDON)))
+    proxy = launch(addon=loader)
+    proxy.log.wait_for("policy")
+    assert proxy.get(origin.url(API)).body == HELLO
+    assert proxy.connect(f"{API}:{proxy.port}").refusal == (403, "private_dest_ip")

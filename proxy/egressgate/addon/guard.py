@@ -1,9 +1,10 @@
 """The addon itself: the hooks, with the life of the gate behind them."""
 
+import asyncio
 import math
 from contextlib import ExitStack
 
-from mitmproxy import ctx, exceptions
+from mitmproxy import connection, ctx, exceptions
 from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode
 
 from egressgate.addon.compat import dial, http2
@@ -30,6 +31,7 @@ class Guard(Hooks):
         self.is_started = False
         self.keeper: Keeper | None = None
         self._cleanup = ExitStack()
+        self._is_running = asyncio.Event()
 
     def guard(self, service: Service) -> None:
         """Start letting clients through this service's gate. Raises `CannotRun`."""
@@ -61,6 +63,15 @@ class Guard(Hooks):
             self.service.gate.own_ports.update(address[1] for address in servers.listen_addrs())
             if "web_port" in ctx.options:
                 self.service.gate.own_ports.add(ctx.options.web_port)
+        self._is_running.set()
+
+    async def client_connected(self, client: connection.Client) -> None:
+        """mitmproxy listens before `running`, and until then any logged error ends it."""
+        if client.id not in self.sessions:  # or else the listener has handed it over
+            earlier, client.error = client.error, "egressgate is not guarding this listener"
+            await self._is_running.wait()
+            if self.admit(client):
+                client.error = earlier
 
     async def done(self) -> None:
         if self.keeper:

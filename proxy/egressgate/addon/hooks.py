@@ -30,15 +30,14 @@ class Hooks:
         self.service: Service | None = None  # until there is one, every client is turned away
         self.sessions: dict[str, Session] = {}
 
-    def client_connected(self, client: connection.Client) -> None:
-        if client.id in self.sessions:  # the listener has handed it over
-            return
-        earlier, client.error = client.error, "egressgate is not guarding this listener"
-        if self.service and isinstance(client.proxy_mode, RegularMode):
-            gate, upstream = self.service.gate, self.service.dialer.upstream
-            who = gate.clients.get(client.peername[0])
-            self.sessions[client.id] = Session(gate, who, upstream, gate.admit(who), client.id)
-            client.error = earlier
+    def admit(self, client: connection.Client) -> bool:
+        """Start a session for a new connection, if there is a gate for it."""
+        if not (self.service and isinstance(client.proxy_mode, RegularMode)):
+            return False
+        gate, upstream = self.service.gate, self.service.dialer.upstream
+        who = gate.clients.get(client.peername[0])
+        self.sessions[client.id] = Session(gate, who, upstream, gate.admit(who), client.id)
+        return True
 
     def client_disconnected(self, client: connection.Client) -> None:
         if session := self.sessions.pop(client.id, None):

@@ -58,6 +58,11 @@ def configure(updated: set[str]) -> None:
         sys.exit(f"egressgate cannot start:\n{message}")
 
 
+def running() -> None:
+    """If the script is added to a mitmproxy that is running, only the script is told."""
+    ctx.master.addons.get(Guard.name).running()
+
+
 def _settings() -> Settings:
     known = {f"egress_{option.name}" for option in _OPTIONS}
     for name in ctx.options.deferred:  # mitmproxy would ignore a misspelt option in silence
