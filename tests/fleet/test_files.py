@@ -92,6 +92,17 @@ def test_the_last_environment_can_be_removed(site):
     assert hosts(read()) == {}
 
 
+def test_a_folder_that_cannot_be_listed_says_so_and_keeps_its_rules(site, tmp_path):
+    running, starting = reader(**site.options), reader(**site.options)
+    before = hosts(running())
+    site.folder.rename(tmp_path / "elsewhere")
+    with pytest.raises(InvalidFile, match="Cannot list the folder: No such file"):
+        starting()
+    reading = running()
+    assert hosts(reading) == before != {}
+    assert "Cannot list the folder" in reading.errors[0].message
+
+
 def test_what_is_missing_is_named(site):
     with pytest.raises(CannotRun, match=r"2 environments.*--token-key"):
         reader(config=site.folder)()

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from bench.check.project import write_project
-from tests.review.values import assert_each_has, environment, fetching, leading, using
+from tests.review.values import assert_each_has, environment, fetching, leading, using, vault
 
 ROOT = Path(__file__).parents[2]
 NESTING = "multiagent_20261001"
@@ -247,3 +247,36 @@ def test_an_environment_is_picked_by_its_path_however_that_is_spelt(check):
     files = {"a.json": environment(name="a"), "b.json": environment(name="b")}
     checked = check({**files, "agent.json": fetching("example.com")}, ".", "--environment=./b.json")
     assert_each_has(checked.errors, 'environment "b"')
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        ("./b.json", "b.json"),
+        ("./b.json", "id_b"),
+        ({"type": "self"}, "./a.json"),
+        ("id_a", {"type": "self"}),
+    ],
+)
+@pytest.mark.parametrize("kind", ["coordinator", NESTING])
+def test_a_delegate_is_a_repeat_however_it_is_spelt(check, entries, kind):
+    files = {"a.json": leading(*entries, kind=kind), "b.json": fetching()}
+    checked = check({**files, **lock(a="agent", b="agent")})
+    assert_each_has(checked.errors, "has already. Keep one.")
+
+
+def test_one_agent_may_be_both_a_subagent_and_in_workflows(check):
+    lead = leading("./b.json", kind=NESTING)
+    lead["multiagent"]["subagents"] = {"type": "enabled", "predefined_agents": ["b.json"]}
+    assert check({"a.json": lead, "b.json": fetching()}).status == 0
+
+
+def test_environments_of_one_name_draw_a_warning_only_within_a_folder(check):
+    files = dict.fromkeys(["a/one.json", "a/two.json", "b/one.json"], environment())
+    assert_each_has(check(files).warnings, 'a/two.json: a/one.json has an environment named "env"')
+
+
+def test_a_credential_is_checked_in_each_environment_of_its_name(check):
+    files = {"a/env.json": environment(), "b/env.json": environment("example.com")}
+    checked = check({**files, "vault.json": vault("example.com", environment="env")})
+    assert_each_has(checked.warnings, "credential_host_unreachable_error")

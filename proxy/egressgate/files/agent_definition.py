@@ -18,17 +18,26 @@ MEMBER_KEYS = ("type", "predefined_agents", "inline_agents")
 REFERENCE_KEYS = ("type", "id", "version")
 MAX_ROSTER = 20
 
+type Entry = Reference | AgentDefinition
+
 
 @dataclass(eq=False)
 class AgentDefinition:
     agent: Agent
     """It has no delegates yet."""
     report: Report
-    roster: list["Reference | AgentDefinition"] = field(default_factory=list)
-    """A session's response holds whole definitions where a file holds references."""
+    lists: dict[str, list[Entry]] = field(default_factory=dict)
+    """The delegates, by the key that they are under. `self` is this very definition.
+
+    A session's response holds whole definitions where a file holds references.
+    """
     multiagent: str | None = None
     """The block's type."""
     version: str | None = None
+
+    @property
+    def roster(self) -> list[Entry]:
+        return [x for entries in self.lists.values() for x in entries if x is not self]
 
 
 def define_agent(fields: Fields, default_name: str | None = None) -> AgentDefinition:
@@ -57,7 +66,7 @@ def _read_multiagent(fields: Fields, owner: AgentDefinition) -> None:
         return
     fields.check_keys(MULTIAGENT_KEYS[owner.multiagent])
     if owner.multiagent == "coordinator":
-        if not _read_roster(fields, "agents", owner):
+        if not _read_roster(fields, "agents", owner, "agents"):
             fields.error("agents", "A coordinator needs at least one entry in `agents`.")
         return
     for key in ("subagents", "workflows"):
@@ -69,7 +78,7 @@ def _read_multiagent(fields: Fields, owner: AgentDefinition) -> None:
             owner.agent = replace(owner.agent, has_inline_agents=True)
         if member:
             member.check_keys(MEMBER_KEYS)
-            if not _read_roster(member, "predefined_agents", owner) and not has_inline:
+            if not _read_roster(member, "predefined_agents", owner, key) and not has_inline:
                 member.error(None, f"Without inline agents, `{key}` needs `predefined_agents`.")
 
 
@@ -82,42 +91,46 @@ def _is_enabled(member: Fields | None) -> bool:
     return False
 
 
-def _read_roster(fields: Fields, key: str, owner: AgentDefinition) -> bool:
+def _read_roster(fields: Fields, key: str, owner: AgentDefinition, under: str) -> bool:
     """Returns whether the list has entries."""
     items = fields.items(key, MAX_ROSTER) or []
     seen: set[str] = set()
+    entries = owner.lists[under] = []
     for item in items:
-        name = _read_entry(item, fields, key, owner)
+        name, entry = _read_entry(item, fields, key, owner)
+        if entry is owner:
+            owner.agent = replace(owner.agent, delegates_to_self=True)
         if name in seen:
             fields.report.error(item.line, f"{quote(name)} is in `{key}` twice. Keep one.")
-        elif name:
+            continue
+        if name:
             seen.add(name)
+        if entry:
+            entries.append(entry)
     return bool(items)
 
 
-def _read_entry(item: Node, parent: Fields, key: str, owner: AgentDefinition) -> str | None:
-    """Add an entry to its owner, and return what tells it apart from the others."""
+def _read_entry(
+    item: Node, parent: Fields, key: str, owner: AgentDefinition
+) -> tuple[str | None, Entry | None]:
+    """What tells an entry apart from the others, and the agent that it stands for."""
     label = f"an entry of `{key}`"
-    entry: Reference | AgentDefinition | None
+    entry: Entry | None
     if not isinstance(item, Mapping):
         entry = read_reference(item, label, parent.report)
     else:
         fields = Fields(item, label, parent.report)
         kind = fields.choice("type", ("agent", "self", *(("advisor",) if key == "agents" else ())))
-        if kind == "self":
-            owner.agent = replace(owner.agent, delegates_to_self=True)
         if kind != "agent":
-            return kind
+            return kind, owner if kind == "self" else None
         if is_whole_agent(item):
             entry = define_agent(fields)
         else:
             fields.check_keys(REFERENCE_KEYS)
             entry = read_long_reference(fields)
     if entry is None:
-        return None
+        return None, None
     name = entry.target if isinstance(entry, Reference) else entry.agent.id
     if name and name == owner.agent.id:  # the API resolves `self` to this
-        owner.agent = replace(owner.agent, delegates_to_self=True)
-        return "self"
-    owner.roster.append(entry)
-    return name
+        return "self", owner
+    return name, entry

@@ -33,31 +33,38 @@ class EnvironmentFolder:
         self._others = {x.name for x in others if x.parent.resolve() == path.resolve()}
         self._files: dict[str, _File] = {}
         self._owners: dict[str, str] = {}
+        self._unlisted: list[Problem] = []
 
     @property
     def has_unread(self) -> bool:
-        return any(file.fingerprint is None for file in self._files.values())
+        return bool(self._unlisted) or any(x.fingerprint is None for x in self._files.values())
 
     def paths(self) -> list[str]:
+        return self._list()[0]
+
+    def _list(self) -> tuple[list[str], list[Problem]]:
+        """A folder that cannot be listed keeps the files that it had."""
         if not self._is_folder:
-            return [str(self._path)]
+            return [str(self._path)], []
         try:
             names = os.listdir(self._path)  # noqa: PTH208 (pathlib would triple a poll's cost)
-        except OSError:
-            return list(self._files)
+        except OSError as error:
+            message = f"Cannot list the folder: {error.strerror}."
+            return list(self._files), [Problem(str(self._path), None, "error", message)]
         return [
             f"{self._path}/{name}"
             for name in names
             if name.lower().endswith(SUFFIXES)
             and not name.lower().startswith((".", "readme.", "claude-lock."))
             and name not in self._others
-        ]
+        ], []
 
     def read(
         self, is_settled: Callable[[str], bool]
     ) -> tuple[dict[str, Definition], list[Problem]]:
         """The environments that are in force, and the errors in the files as they are now."""
-        present = set(self.paths())
+        paths, self._unlisted = self._list()
+        present = set(paths)
         for path in present | self._files.keys():
             known = self._files.get(path, _File(None, []))
             if known.fingerprint == fingerprint(path) or not is_settled(path):
@@ -87,7 +94,7 @@ class EnvironmentFolder:
 
     def _by_name(self) -> tuple[dict[str, Definition], list[Problem]]:
         """A name stays with the file that had it, so that a new file cannot take it over."""
-        errors = [error for file in self._files.values() for error in file.errors]
+        errors = self._unlisted + [error for file in self._files.values() for error in file.errors]
         claims = [
             (x.environment.name or Path(path).stem, path, x)
             for path, file in sorted(self._files.items())
@@ -98,8 +105,12 @@ class EnvironmentFolder:
         self._owners = {}
         for name, path, definition in claims:
             if name in found:
-                message = f"{self._owners[name]} has an environment named {quote(name)} already."
+                message = name_is_taken(name, self._owners[name])
                 errors.append(Problem(path, definition.line, "error", message))
             else:
                 found[name], self._owners[name] = definition, path
         return found, errors
+
+
+def name_is_taken(name: str, owner: str) -> str:
+    return f"{owner} has an environment named {quote(name)} already."

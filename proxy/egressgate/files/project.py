@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from egressgate.files.agent_definition import AgentDefinition
+from egressgate.files.agent_definition import AgentDefinition, Entry
 from egressgate.files.kinds import Kind, with_article
 from egressgate.files.lock import LOCK_FILE, Locks, beside
 from egressgate.files.problems import Report, quote
@@ -77,7 +77,7 @@ class Project:
         agent = self.agent(definition)
         return with_tools(agent, session.overrides) if session.overrides else agent
 
-    def reachable(self, entries: Iterable[Reference | AgentDefinition]) -> set[AgentDefinition]:
+    def reachable(self, entries: Iterable[Entry]) -> set[AgentDefinition]:
         """These agents, and the delegates that are checked with them."""
         found: set[AgentDefinition] = set()
         for _ in range(MAX_DELEGATION + 1):
@@ -86,7 +86,7 @@ class Project:
             found.update(level)
         return found
 
-    def definition_of(self, entry: Reference | AgentDefinition) -> AgentDefinition | None:
+    def definition_of(self, entry: Entry) -> AgentDefinition | None:
         if isinstance(entry, AgentDefinition):
             return entry
         resource = self.follow(entry, "agent")
@@ -99,6 +99,7 @@ class Project:
         return self._locked_ids[file]
 
     def _link(self, owner: AgentDefinition, levels: int) -> Agent:
+        self._reject_repeats(owner)
         agent, unresolved = owner.agent, []
         delegates: dict[AgentDefinition, Agent] = {}
         for entry in owner.roster:
@@ -130,6 +131,17 @@ class Project:
                     delegate = replace(delegate, id=self._locked_id(definition.report.file))
                 delegates[definition] = delegate
         return replace(agent, delegates=tuple(delegates.values()), unresolved=tuple(unresolved))
+
+    def _reject_repeats(self, owner: AgentDefinition) -> None:
+        """Only the files can tell that an id, two paths or `self` stand for one agent."""
+        for key, entries in owner.lists.items():
+            seen = {x for x in entries if isinstance(x, AgentDefinition)}
+            for entry in (x for x in entries if isinstance(x, Reference)):
+                if (definition := self.definition_of(entry)) in seen:
+                    message = f"{quote(entry.target)} is an agent that `{key}` has already."
+                    owner.report.error(entry.place.line, f"{message} Keep one.")
+                elif definition:
+                    seen.add(definition)
 
     def _follow(self, reference: Reference, kind: Kind) -> Resource | None:
         target, (source, line), version = reference

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from egressgate.files.folder import name_is_taken
 from egressgate.files.kinds import KINDS
 from egressgate.files.lock import LOCK_FILE
 from egressgate.files.problems import Problem, Report, quote
@@ -67,6 +68,7 @@ def check_paths(
         return finding.problem.severity in (("error", "warning") if strict else ("error",))
 
     read = [*_as_read(project), *(Finding(y) for x in folders for y in x.problems)]
+    read += _namesakes(project)
     findings = dict.fromkeys([*read, *(y for _, x in outcomes for y in x.findings)])
     invalid = {x.problem.file for x in read if fails(x)}
     failed = {x.problem.file for x in findings if fails(x)}
@@ -115,6 +117,17 @@ def _as_read(project: Project) -> Iterable[Finding]:
         yield from map(Finding, file.report.problems)
         yield from (_rejection(y) for x in file.resources for y in x.report.problems)
     yield from (Finding(problem) for x in project.other_reports for problem in x.problems)
+
+
+def _namesakes(project: Project) -> Iterable[Finding]:
+    """Environments in one folder that `serve` could not tell apart."""
+    first: dict[tuple[Path, str], Resource] = {}
+    for file in project.files:
+        for each in (x for x in file.resources if x.kind == "environment"):
+            name = each.name or file.path.stem
+            if (other := first.setdefault((file.path.parent, name), each)) is not each:
+                message = f"{name_is_taken(name, other.report.file)} `serve` refuses such a folder."
+                yield Finding(Problem(each.report.file, each.line, "warning", message))
 
 
 def _rejection(problem: Problem) -> Finding:

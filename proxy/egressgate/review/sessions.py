@@ -101,10 +101,9 @@ class Sessions:
             return outcome
         for credential, line in vault.lines.items():
             wanted = credential.environment
-            environment = self._by_name.get(wanted) if wanted else self._only
-            if environment:
+            if found := self._by_name.get(wanted) if wanted else self._only and [self._only]:
                 alone = replace(vault, lines={credential: line})
-                outcome.findings += self._unreachable(alone, environment)
+                outcome.findings += [y for x in found for y in self._unreachable(alone, x)]
             elif wanted:
                 message = f"{credential.name} was not checked: {quote(wanted)} was not given."
                 outcome.findings.append(note(Place(vault.file, line), message))
@@ -142,8 +141,11 @@ class Sessions:
         return self._only is not None and not self._project.has_id(self._only)
 
     @cached_property
-    def _by_name(self) -> dict[str | None, Resource]:
-        return {environment.name: environment for environment in self._environments}
+    def _by_name(self) -> dict[str | None, list[Resource]]:
+        by_name: dict[str | None, list[Resource]] = {}
+        for environment in self._environments:
+            by_name.setdefault(environment.name, []).append(environment)
+        return by_name
 
     @cached_property
     def _package_hosts(self) -> tuple[Pattern, ...]:
