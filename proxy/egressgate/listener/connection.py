@@ -181,6 +181,7 @@ class Connection:
         tunnel = self.tunnel
         assert tunnel
         if not stream.session.is_http2:
+            self.listener.newest.add(self.client.usage, self.origins)
             self.serve_inside(Inside(tunnel.host, tunnel.port, tls=True), self.unread)
             return
         self.listener.hand_over(stream, tunnel, self.origins.take(tunnel.host, tunnel.port, False))
@@ -309,6 +310,7 @@ class Connection:
         if self.tunnel:
             self.gate.close(self.tunnel, error)
             self.tunnel = None
+            self.listener.newest.discard(self.client.usage, self.origins)
         self.origins.trim(0)
 
     def guarded[*Args](self, step: Callable[[*Args], None], *args: *Args) -> None:

@@ -15,6 +15,7 @@ from egressgate.gate.refusal import Refusal
 from egressgate.gate.service import Service
 from egressgate.listener.arrival import Arrival, Locate
 from egressgate.listener.connection import Connection
+from egressgate.listener.origins import Newest
 from egressgate.net.pipes import Pipes
 from egressgate.net.poller import READ
 from egressgate.net.sockets import Socket, accept, tune
@@ -49,6 +50,7 @@ class Listener:
         self.pipes = Pipes()
         self.loop = asyncio.get_running_loop()
         self.connections: set[Connection] = set()
+        self.newest = Newest()
         self.is_draining = False
         self._entrances = entrances
         self._roots = service.roots
