@@ -1,11 +1,9 @@
 """However a stream is cut up, a filter gives what it gives for the whole."""
 
-import json
 import re
 import zlib
-from base64 import b64encode, urlsafe_b64encode
+from base64 import b64encode
 from itertools import pairwise
-from urllib.parse import quote, quote_plus
 
 import h11
 import pytest
@@ -25,6 +23,7 @@ from egressgate.wire.secrets.messages import (
 )
 from egressgate.wire.secrets.replace import Replacer
 from egressgate.wire.secrets.scrub import Scrub
+from egressgate.wire.secrets.text import Text
 from tests.support.messages import LAST_CHUNK, chunk
 from tests.vault.codings import CODINGS
 
@@ -37,6 +36,10 @@ def texts(least, most):
 BODIES = texts(0, 40)
 PAIRS = st.dictionaries(texts(1, 5), texts(0, 7), min_size=1, max_size=4)
 CUTS = st.lists(st.integers(0, 90), max_size=12) | st.just(range(200))
+
+
+def exact(pairs):
+    return {Text(old): new for old, new in pairs.items()}
 
 
 def replaced(pairs, data):
@@ -55,26 +58,26 @@ def run(through, pieces):
 @settings(max_examples=300)
 @given(PAIRS, BODIES, CUTS)
 def test_replacing(pairs, data, cuts):
-    assert run(Replacer(pairs), cut_up(data, cuts)) == replaced(pairs, data)
-    assert Replacer(pairs).whole(data) == replaced(pairs, data)
+    assert run(Replacer(exact(pairs)), cut_up(data, cuts)) == replaced(pairs, data)
+    assert Replacer(exact(pairs)).whole(data) == replaced(pairs, data)
 
 
 @given(st.lists(texts(22, 26), min_size=1, max_size=3), st.data())
 def test_replacing_long_texts(long, data):
     pairs = dict.fromkeys(long, b"!")
     body = b"".join(data.draw(st.lists(st.sampled_from(long) | texts(0, 3), max_size=5)))
-    assert run(Replacer(pairs), cut_up(body, data.draw(CUTS))) == replaced(pairs, body)
+    assert run(Replacer(exact(pairs)), cut_up(body, data.draw(CUTS))) == replaced(pairs, body)
 
 
 @given(PAIRS, BODIES)
 def test_nothing_is_held_back_after_a_space(pairs, data):
-    assert b"".join(Replacer(pairs).feed(data + b" ")) == replaced(pairs, data + b" ")
+    assert b"".join(Replacer(exact(pairs)).feed(data + b" ")) == replaced(pairs, data + b" ")
 
 
 @given(st.sampled_from(sorted(CODINGS)), PAIRS, BODIES, CUTS)
 def test_decoding(name, pairs, data, cuts):
     coding, compress = CODINGS[name]
-    _, through, _ = Scrub(pairs).body(b"\r\nContent-Encoding: " + coding.encode(), CHUNKED)
+    _, through, _ = Scrub(exact(pairs)).body(b"\r\nContent-Encoding: " + coding.encode(), CHUNKED)
     assert run(through, cut_up(compress(data), cuts)) == replaced(pairs, data)
 
 
@@ -83,7 +86,7 @@ def test_framing_as_another_parser_reads_it(pairs, data, chunks, cuts, is_chunke
     framed = b"".join(map(chunk, filter(None, cut_up(data, chunks)))) + LAST_CHUNK
     wire, length = (framed, CHUNKED) if is_chunked else (data, len(data))
     head = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1"
-    body = FilteredBody(head, length, Replacer(pairs), collect=collect)
+    body = FilteredBody(head, length, Replacer(exact(pairs)), collect=collect)
     reader, pieces = h11.Connection(h11.SERVER), iter(cut_up(wire + b"next", cuts))
     while body.rest is None:
         if output := body.feed(b"" if body.has_more else next(pieces)):
@@ -104,7 +107,24 @@ def test_grpc_messages(pairs, messages, cuts):
     wire = b"".join(grpc_message(*x) for x in messages)
     masks = {secret: b"*" * len(secret) for secret in pairs}
     expected = b"".join(grpc_message(replaced(masks, x)) for x, _ in messages)
-    assert run(GrpcMessages(pairs, b"gzip"), cut_up(wire, cuts)) == expected
+    assert run(GrpcMessages(exact(pairs), b"gzip"), cut_up(wire, cuts)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "coding", "last"),
+    [
+        (b"grpc-web+proto", b"grpc-encoding", 0x80),
+        (b"connect+json", b"connect-content-encoding", 2),
+    ],
+)
+def test_grpcs_relatives_keep_their_flags(kind, coding, last):
+    def marked(message):
+        return bytes([message[0] | last]) + message[1:]
+
+    fields = b"\r\nContent-Type: application/%b\r\n%b: gzip" % (kind, coding)
+    _, through, _ = Scrub(exact({b"secret": b"placeholder"})).body(fields, CHUNKED)
+    sent = [marked(grpc_message(b"a secret", is_compressed)) for is_compressed in (False, True)]
+    assert run(through, sent) == marked(grpc_message(b"a ******")) * 2
 
 
 @pytest.mark.parametrize(
@@ -112,7 +132,7 @@ def test_grpc_messages(pairs, messages, cuts):
 )
 def test_a_grpc_message_that_cannot_be_searched(coding, size):
     with pytest.raises(BadMessage):
-        run(GrpcMessages({b"a": b"b"}, coding), [grpc_message(bytes(size), True)])
+        run(GrpcMessages(exact({b"a": b"b"}), coding), [grpc_message(bytes(size), True)])
 
 
 @given(PAIRS, st.lists(st.lists(texts(0, 9), min_size=1, max_size=3), max_size=3), CUTS)
@@ -121,14 +141,14 @@ def test_websocket_messages(pairs, messages, cuts):
     for parts in messages:
         for number, part in enumerate(parts, 1):
             wire += server.ping() + server.send_data(part, fin=number == len(parts))
-    client.receive_bytes(run(WebSocketMessages(pairs), cut_up(wire, cuts)))
+    client.receive_bytes(run(WebSocketMessages(exact(pairs)), cut_up(wire, cuts)))
     frames = (x for x in client.received_frames() if not x.opcode.iscontrol())
     received = b"".join(x.payload + b"|" * x.message_finished for x in frames)
     assert received == b"".join(replaced(pairs, b"".join(x)) + b"|" for x in messages)
 
 
 def test_a_body_that_decodes_to_nothing_lets_others_have_their_turn():
-    through = Decoder(b"gzip", Replacer({b"a": b"b"}))
+    through = Decoder(b"gzip", Replacer(exact({b"a": b"b"})))
     body = FilteredBody(b"HTTP/1.1 200 OK", 10**9, through)
     body.feed(zlib.compress(b"", wbits=31) * 3000)
     assert body.has_more
@@ -138,28 +158,6 @@ def swap_for(secret):
     """And the placeholder."""
     credential = Credential("KEY", None, secret=secret)
     return Swap(Keyring([credential], b""), is_https=True), credential.placeholder(b"").encode()
-
-
-ECHOES = [
-    lambda x: x,
-    lambda x: x.strip(),
-    lambda x: json.dumps(x.decode()).encode(),
-    lambda x: json.dumps(x.decode()).replace("/", "\\/").encode(),
-    lambda x: quote(x).encode(),
-    lambda x: quote_plus(x).encode(),
-    b64encode,
-    lambda x: b64encode(b"a" + x + b"z"),
-    lambda x: urlsafe_b64encode(b"ab" + x),
-]
-
-
-@given(st.text('a?~/ +%"é\n', max_size=12), st.sampled_from(["", " ", "\n"]))
-def test_the_usual_echoes_are_found(middle, around):
-    secret = f"{around}sk-live-{middle}-4f9a{around}".encode()
-    swap, placeholder = swap_for(secret)
-    for echo in ECHOES:
-        assert placeholder in Replacer(swap.back).whole(echo(secret))
-    assert b"".join(Replacer(swap.back).feed(b"data: .\n\n")) == b"data: .\n\n"
 
 
 @given(st.binary(min_size=1, max_size=12))
@@ -188,13 +186,13 @@ def test_what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one(size, da
     rest = st.text("abc", min_size=size - 2, max_size=size - 2).map(str.encode)
     secret, other = (b"ab" + data.draw(rest) for _ in range(2))
     guess = b"chosen text " + secret[: data.draw(st.integers(0, size - 1))]
-    passed = [b"".join(Replacer({x: b"placeholder"}).feed(guess)) for x in (secret, other)]
+    passed = [b"".join(Replacer(exact({x: b"placeholder"})).feed(guess)) for x in (secret, other)]
     assert passed[0] == passed[1]
 
 
 @given(st.text("aé€😀 "))
 def test_holding_back_splits_no_character(text):
-    passed = b"".join(Replacer({b"secret": b"placeholder"}).feed(text.encode()))
+    passed = b"".join(Replacer(exact({b"secret": b"placeholder"})).feed(text.encode()))
     assert text.startswith(passed.decode())
 
 

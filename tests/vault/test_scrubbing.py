@@ -104,10 +104,26 @@ def test_bytes_after_a_reply_reach_no_message(proxy, origin):
 
 
 def test_a_corrupt_coding_does_not_pass_for_whole(proxy, origin):
-    cut = gzip.compress(SECRET * 100)[:-4]
+    reply = reply_to(proxy, origin, response(headers={"Content-Encoding": "gzip", **CHUNKED}))
+    origin.connections[0].send(chunk(gzip.compress(SECRET * 100)[:-4]) + LAST_CHUNK)
     with pytest.raises((EOFError, ConnectionError)):
-        _ = reply_to(proxy, origin, response(cut, {"Content-Encoding": "gzip"})).body
-    assert proxy.log.close_of(kind="http")["error"]
+        _ = reply.body
+    has(proxy.log.close_of(kind="http"), status=200, error="http_response_content_coding")
+
+
+def test_a_reply_that_is_cut_while_its_head_is_held_is_a_502(proxy, origin):
+    def app(seen):
+        seen.stream.send(response(b"a start", {"Content-Length": 100}, status=500))
+
+    origin.app = app
+    assert proxy.get(origin.url()).status == 502
+    has(proxy.log.close_of(kind="http"), status=502, error="connection_terminated")
+
+
+@serve_only
+def test_a_body_that_is_not_in_its_coding_is_a_502(proxy, origin):
+    assert reply_to(proxy, origin, response(b"plain", {"Content-Encoding": "gzip"})).status == 502
+    has(proxy.log.close_of(kind="http"), status=502, error="http_response_content_coding")
 
 
 @pytest.mark.parametrize("is_compressed", [False, True])

@@ -308,7 +308,9 @@ class Exchange(Job):
         assert self.origin
         if self._download.rest:  # more than was announced; it must not pass for the next reply
             self._reply.keep_alive = False
-        self._download = None
+        body, self._download = self._download.body, None
+        filtered = body if isinstance(body, FilteredBody) else None
+        error = "http_response_content_coding" if filtered and filtered.is_unsearchable else None
         if ending == "whole" and self.origin.is_ragged and self._reply.length == UNTIL_CLOSE:
             # It may have been cut. A client that speaks TLS can be left to judge that itself.
             if isinstance(client := self.connection.stream, TlsStream):
@@ -319,10 +321,13 @@ class Exchange(Job):
             self._replied(self.origin)
         elif ending == "sink_broken":
             self.connection.close("client_gone")
+        elif filtered and filtered.holds_head:
+            self._reply = None
+            self.fail(error or "connection_terminated")
         elif self._reply.ends_by_closing:
-            self.connection.close("http_response_incomplete")
+            self.connection.close(error or "http_response_incomplete")
         else:
-            self.connection.end_with(b"", "http_response_incomplete")
+            self.connection.end_with(b"", error or "http_response_incomplete")
 
     def _replied(self, origin: Stream) -> None:
         self._is_replied = True

@@ -22,7 +22,6 @@ class Pump:
     """
 
     __slots__ = (
-        "_body",
         "_ending",
         "_is_bulk",
         "_is_up",
@@ -32,6 +31,7 @@ class Pump:
         "_permit",
         "_sink",
         "_source",
+        "body",
         "rest",
     )
 
@@ -51,7 +51,7 @@ class Pump:
         self._sink = sink
         self._length = length
         self._left = sys.maxsize if length == UNTIL_CLOSE else length
-        self._body = body
+        self.body = body
         self._permit = permit
         self._is_up = direction == "up"
         self._on_end = on_end
@@ -62,7 +62,7 @@ class Pump:
 
     def start(self, head: bytes, data: bytes) -> None:
         """Send a head, together with as much of the body as has already been read."""
-        if head or data or self._body or not self._left:
+        if head or data or self.body or not self._left:
             self._carry(data, head)
         if self._ending is None and self._sink.is_drained:
             self._source.resume()
@@ -74,22 +74,22 @@ class Pump:
                 self._ending = "whole"
             self._sent(count)
         elif data := source.read(
-            SHORT_READ_BYTES if self._body and self._body.is_costly else READ_BYTES
+            SHORT_READ_BYTES if self.body and self.body.is_costly else READ_BYTES
         ):
             if len(data) < _BULK_BYTES and not self._is_bulk:
                 source.owner.pipes.make_way()
             self._carry(data)
         elif data is not None:
             is_whole = self._length == UNTIL_CLOSE and not source.is_broken
-            if is_whole and isinstance(self._body, FilteredBody):
-                self._body.source_closed()
+            if is_whole and isinstance(self.body, FilteredBody):
+                self.body.source_closed()
                 self._carry(b"")
             else:
                 self._ending = "whole" if is_whole else "source_cut"
                 self._sent(0)
 
     def _carry(self, data: bytes, head: bytes = b"") -> None:
-        if body := self._body:
+        if body := self.body:
             try:
                 data = body.feed(data)
             except BadMessage:
@@ -112,7 +112,7 @@ class Pump:
             self._permit.bytes_up += count
         else:
             self._permit.bytes_down += count
-        self._is_bulk = count >= _BULK_BYTES and not self._body
+        self._is_bulk = count >= _BULK_BYTES and not self.body
         if not self._sink.is_drained:
             self._source.pause()
         elif self._ending:
@@ -123,7 +123,7 @@ class Pump:
             self._end("sink_broken")
         elif self._ending:
             self._end(self._ending)
-        elif self._body and self._body.has_more:
+        elif self.body and self.body.has_more:
             self.start(b"", b"")
         else:
             self._source.resume()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from egressgate.wire.chunked import ChunkedBody
-from egressgate.wire.head import CHUNKED, FRAMING, UNTIL_CLOSE, without
+from egressgate.wire.head import CHUNKED, FRAMING, UNTIL_CLOSE, BadMessage, without
 from egressgate.wire.secrets.keyring import MAX_SIZED
 from egressgate.wire.secrets.replace import Filter, cost_of
 
@@ -32,6 +32,8 @@ class FilteredBody:
         """`head` has no line end after its last field. With `unchunk`, closing ends the body."""
         self.rest: bytes | None = None
         self.has_more = False
+        self.is_unsearchable = False
+        """Whether it was the filter that failed, and not the framing."""
         self._head = without(head, FRAMING)
         self._chunks = ChunkedBody(unchunk=True, options=options) if length == CHUNKED else None
         self._left = sys.maxsize if length == UNTIL_CLOSE else length
@@ -46,6 +48,10 @@ class FilteredBody:
     def is_costly(self) -> bool:
         return self._chunks is not None and self._chunks.is_costly
 
+    @property
+    def holds_head(self) -> bool:
+        return bool(self._head)
+
     def source_closed(self) -> None:
         """For a body that ends when its source closes. Feed b"" next."""
         self._left = 0
@@ -55,6 +61,13 @@ class FilteredBody:
             self._pieces = self._filter.feed(self._content(data))
             if self._after is not None:
                 self._pieces = chain(self._pieces, self._ending())
+        try:
+            return self._frame(self._take())
+        except BadMessage:
+            self.is_unsearchable = True
+            raise
+
+    def _take(self) -> bytes:
         output, cost, self.has_more = bytearray(), 0, False
         for piece in self._pieces:
             output += piece
@@ -63,7 +76,7 @@ class FilteredBody:
                 break
         else:
             self.rest = self._after
-        return self._frame(bytes(output))
+        return bytes(output)
 
     def _ending(self) -> Iterator[bytes]:
         yield from self._filter.end()  # not before all else has been taken

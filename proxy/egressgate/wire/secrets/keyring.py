@@ -4,60 +4,45 @@ Fields are passed as in `wire.head`: one block, with each field led by CRLF.
 """
 
 import binascii
-import json
 import re
-from base64 import b64decode, b64encode, urlsafe_b64encode
-from collections.abc import Iterable, Iterator
-from urllib.parse import quote_from_bytes, quote_plus
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
 
 from egressgate.rules.vault import PLACEHOLDER_PREFIX, Credential
 from egressgate.wire.head import MAX_HEAD, values_of, without
-from egressgate.wire.secrets.replace import Filter, Replacer
+from egressgate.wire.secrets.replace import Filter, Pairs, Replacer
+from egressgate.wire.secrets.text import Text, echoes
 
 MAX_SIZED = 256 * 1024
 """A body of up to this length is collected, so that it can go on with a Content-Length."""
 
-GRPC_UNESCAPED = bytes(range(0x20, 0x7F)).replace(b"%", b"")
-"""What `grpc-message` holds without percent-encoding."""
-
 _MAX_SWAPPED_HEAD = 2 * MAX_HEAD
 _PREFIX = PLACEHOLDER_PREFIX.encode()
 _BASIC = re.compile(rb"(\r\nauthorization:[ \t]*basic +)([A-Za-z0-9+/]+=*)", re.IGNORECASE)
-_GRPC = re.compile(rb"\r\ncontent-type:[ \t]*application/grpc(?![-\w])", re.IGNORECASE)
+_IN_MESSAGES = re.compile(
+    rb"\r\ncontent-type:[ \t]*application/(?:grpc|grpc-web|connect)(?![-\w])", re.IGNORECASE
+)
 _OFFERS_OF_CODINGS = frozenset(
-    {b"accept-encoding", b"grpc-accept-encoding", b"sec-websocket-extensions"}
+    {
+        *(b"accept-encoding", b"grpc-accept-encoding", b"connect-accept-encoding"),
+        b"sec-websocket-extensions",
+    }
 )
 _MAX_REMEMBERED, _MAX_REMEMBERED_BYTES = 8, 2048
-_MIN_BASE64_BYTES = 12  # the encoded form of less could turn up by chance
+_MAX_LOOSE_LOGIN = 128  # the sandbox chooses it, and a loose pattern is slow to compile
 
 
 class Keyring:
     def __init__(self, credentials: Iterable[Credential], placeholder_key: bytes) -> None:
-        held = {x.placeholder(placeholder_key).encode(): x for x in credentials}
-        self.names = {key: x.name for key, x in held.items()}
+        named = {x.placeholder(placeholder_key).encode(): x for x in credentials}
+        held = {Text(key): x for key, x in named.items()}
+        self.names = {key: x.name for key, x in named.items()}
         self.for_basic = {key: x.secret for key, x in held.items() if x.in_header}
         self.for_header = {key: x for key, x in self.for_basic.items() if held[key].fits_a_header}
         self.for_body = {key: x.secret for key, x in held.items() if x.in_body}
-        self.back = {form: key for key, x in held.items() for form in spellings(x.secret)}
-        self.swapped: dict[bytes, tuple[bytes, tuple[str, ...], dict[bytes, bytes]]] = {}
+        self.back: Pairs = {form: key for key, x in named.items() for form in echoes(x.secret)}
+        self.swapped: dict[bytes, tuple[bytes, tuple[str, ...], Pairs]] = {}
         """The latest fields, which a client mostly repeats, with what a `Swap` made of them."""
-
-
-def spellings(secret: bytes) -> Iterator[bytes]:
-    """A secret as it is, and as JSON, a URL, a form, gRPC's errors and base64 would hold it.
-
-    Servers trim values. A form that began with a line break would also hold back every event.
-    """
-    for text in {secret.lstrip() or secret, secret.strip() or secret}:
-        yield text
-        in_json = json.dumps(text.decode(errors="surrogateescape"))[1:-1].encode()
-        yield from (in_json, in_json.replace(b"/", rb"\/"))
-        yield from (quote_from_bytes(text, safe).encode() for safe in (b"", b"/", GRPC_UNESCAPED))
-        yield quote_plus(text).encode()
-        if len(text) >= _MIN_BASE64_BYTES:
-            for lead in range(3):  # just the characters that its neighbours have no part in
-                own = slice((lead * 4 + 2) // 3, (lead + len(text)) * 4 // 3)
-                yield from (x(bytes(lead) + text)[own] for x in (b64encode, urlsafe_b64encode))
 
 
 class Swap:
@@ -122,7 +107,8 @@ class Swap:
         if swapped == login:
             return field[0]
         encoded = b64encode(swapped)
-        self.back = {**self.back, **dict.fromkeys(spellings(encoded), field[2])}
+        forms = echoes(encoded, is_loose=len(encoded) <= _MAX_LOOSE_LOGIN)
+        self.back = {**self.back, **dict.fromkeys(forms, field[2])}
         return field[1] + encoded
 
     def _note(self, placeholder: bytes) -> None:
@@ -139,11 +125,12 @@ def stays_sized(length: int) -> bool:
 
 def is_plain(fields: bytes) -> bool:
     """Whether texts in the body can be found, and replaced by longer or shorter ones."""
-    return not (is_grpc(fields) or codings(fields))
+    return not (is_in_messages(fields) or codings(fields))
 
 
-def is_grpc(fields: bytes) -> bool:
-    return _GRPC.search(fields) is not None
+def is_in_messages(fields: bytes) -> bool:
+    """Whether the body is gRPC's messages, as it also is in gRPC-Web and in Connect's streams."""
+    return _IN_MESSAGES.search(fields) is not None
 
 
 def codings(fields: bytes) -> list[bytes]:

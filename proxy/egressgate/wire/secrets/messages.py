@@ -1,15 +1,16 @@
 """Scrubbing streams of messages, whose lengths are announced and whose ends must not wait."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from wsproto.frame_protocol import Frame, FrameProtocol, Opcode, ParseFailed
 
 from egressgate.wire.head import BadMessage
 from egressgate.wire.secrets.decode import Decoder
-from egressgate.wire.secrets.replace import Filter, Replacer
+from egressgate.wire.secrets.replace import Filter, Pairs, Replacer
 
 MAX_COMPRESSED_MESSAGE = 4 * 1024 * 1024  # once decoded; gRPC's own default limit
-_GRPC_PREFIX = 5  # a flag for compression, and a length
+_GRPC_PREFIX = 5  # flags, and a length
+_COMPRESSED = 1  # gRPC-Web and Connect mark their last message with another flag
 
 
 class GrpcMessages:
@@ -18,13 +19,13 @@ class GrpcMessages:
     A compressed message goes on plain, and waits until its new length is known.
     """
 
-    def __init__(self, pairs: Mapping[bytes, bytes], coding: bytes) -> None:
-        self._replacer = Replacer({secret: b"*" * len(secret) for secret in pairs})
+    def __init__(self, pairs: Pairs, coding: bytes) -> None:
+        self._replacer = Replacer(dict.fromkeys(pairs))
         self._coding = coding
         self._filter: Filter = self._replacer
         self._decoded = bytearray()
         self._prefix = b""
-        self._left = 0
+        self._flags = self._left = 0
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         at = 0
@@ -38,7 +39,8 @@ class GrpcMessages:
                 self._prefix = prefix
             else:
                 self._prefix, self._left = b"", int.from_bytes(prefix[1:])
-                if prefix[0] and self._left:
+                self._flags = prefix[0]
+                if self._flags & _COMPRESSED and self._left:
                     self._filter = Decoder(self._coding, self._replacer)
                 else:
                     self._filter = self._replacer
@@ -55,7 +57,7 @@ class GrpcMessages:
             yield b""
         if not self._left:
             message, self._decoded = self._decoded, bytearray()
-            yield len(message).to_bytes(_GRPC_PREFIX) + message
+            yield bytes([self._flags ^ _COMPRESSED]) + len(message).to_bytes(4) + message
 
     def _filtered(self, data: bytes) -> Iterator[bytes]:
         yield from self._filter.feed(data)
@@ -71,7 +73,7 @@ class GrpcMessages:
 class WebSocketMessages:
     """A server's frames, framed anew. An intermediary may fragment a message: RFC 6455, 5.4."""
 
-    def __init__(self, pairs: Mapping[bytes, bytes]) -> None:
+    def __init__(self, pairs: Pairs) -> None:
         self._reader = FrameProtocol(client=True, extensions=[])
         self._writer = FrameProtocol(client=False, extensions=[])
         self._message = Replacer(pairs)

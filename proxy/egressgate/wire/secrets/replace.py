@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
-_IN_WORDS = bytes(x for x in range(33, 256) if x not in b'",<>[]{}')
-_ENDS_OF_EVENTS = (b"\n\n", b"\n\r\n", b"\r\r")
-_LONG_TEXT = 24
+from egressgate.wire.secrets.text import Text
+
+type Pairs = Mapping[Text, bytes | None]
+"""Texts, and what to put in their place. None stands for as many asterisks."""
+type Matches = list[tuple[Text, re.Match[bytes]]]
 
 
 class Filter(Protocol):
@@ -28,15 +30,13 @@ def cost_of(piece: bytes) -> int:
 class Replacer:
     """The leftmost text wins, and of those the longest.
 
-    It holds back no more than the last word, so an event that ends in a line break leaves at
-    once. After `end` it can be used for another stream.
+    It holds back only what `Text.could_begin` asks for. After `end` it can be used for another
+    stream.
     """
 
     __slots__ = ("_held", "_on_match", "_pairs")
 
-    def __init__(
-        self, pairs: Mapping[bytes, bytes], on_match: Callable[[bytes], None] | None = None
-    ) -> None:
+    def __init__(self, pairs: Pairs, on_match: Callable[[bytes], None] | None = None) -> None:
         self._pairs = pairs
         self._on_match = on_match
         self._held = b""
@@ -48,45 +48,47 @@ class Replacer:
         return self._replace(self._held, is_last=True)
 
     def whole(self, data: bytes) -> bytes:
-        if len(present := [x for x in self._pairs if x in data]) > 1 or self._on_match:
-            return b"".join(self._replace(data, is_last=True))
-        return data.replace(present[0], self._pairs[present[0]]) if present else data
+        if found := first_matches(self._pairs, data):
+            return b"".join(self._pieces(data, found, len(data)))
+        return data
 
     def _replace(self, data: bytes, is_last: bool) -> Iterator[bytes]:
-        at, hold = 0, len(data) if is_last else self._unfinished(data, 0)
-        # `in` is faster than a regular expression, and nearly always finds nothing.
-        if present := sorted((x for x in self._pairs if x in data), key=len, reverse=True):
-            for match in re.finditer(b"|".join(map(re.escape, present)), data):
-                if match.start() >= hold:
-                    break
-                if self._on_match:
-                    self._on_match(match[0])
-                yield data[at : match.start()] + self._pairs[match[0]]
-                if (at := match.end()) > hold:
-                    hold = self._unfinished(data, at)
+        hold = len(data) if is_last else self._unfinished(data, 0)
+        return self._pieces(data, first_matches(self._pairs, data), hold)
+
+    def _pieces(self, data: bytes, found: Matches, hold: int) -> Iterator[bytes]:
+        at = 0
+        while found:
+            start, end, text = _leftmost_longest(found)
+            if start >= hold:
+                break
+            if self._on_match:
+                self._on_match(data[start:end])
+            new = self._pairs[text]
+            yield data[at:start] + (b"*" * (end - start) if new is None else new)
+            if (at := end) > hold:
+                hold = self._unfinished(data, at)
+            found = [
+                (x, later)
+                for x, match in found
+                if (later := match if match.start() >= at else x.pattern.search(data, at))
+            ]
         self._held = data[hold:]
         if at < hold:
             yield data[at:hold]
 
     def _unfinished(self, data: bytes, start: int) -> int:
-        """A place before which no text begins that the end of the data could have cut short.
-
-        The sandbox sees what is held back, and may have chosen the data. Comparing the end with a
-        secret would let it guess the secret byte by byte. So only a long text's first two bytes are
-        compared, and otherwise the whole last word waits.
-        """
-        first = size = len(data)
-        gap = next(filter(data.endswith, _ENDS_OF_EVENTS), None)
-        for text in self._pairs:
-            if gap and gap not in text and text[0] not in gap:
-                continue  # for a text of several lines, which a line break alone does not rule out
-            at = max(start, size - len(text) + 1)
-            at += len(data[at:].rstrip(_IN_WORDS + text))
-            if at < size and (len(text) >= _LONG_TEXT or b"\n" in text[1:-1]):
-                found = data.find(text[:2], at)
-                at = found if found >= 0 else size - (data[-1] == text[0])
-            first = min(first, at)
+        first = min((x.could_begin(data, start) for x in self._pairs), default=len(data))
         floor = max(start, first - 3)
-        while floor < first < size and data[first] & 0xC0 == 0x80:  # keep UTF-8's characters whole
+        while floor < first < len(data) and data[first] & 0xC0 == 0x80:  # keep UTF-8 whole
             first -= 1
         return first
+
+
+def first_matches(pairs: Pairs, data: bytes) -> Matches:
+    return [(x, match) for x in pairs if x.anchor in data and (match := x.pattern.search(data))]
+
+
+def _leftmost_longest(found: Matches) -> tuple[int, int, Text]:
+    text, match = min(found, key=lambda x: (x[1].start(), -x[1].end())) if found[1:] else found[0]
+    return *match.span(), text

@@ -1,25 +1,26 @@
 """Taking secrets out of one reply."""
 
 import re
-from collections.abc import Mapping
 
 from egressgate.rules.upstream import Upstream
 from egressgate.wire.head import FRAMING, BadMessage, values_of, without
 from egressgate.wire.secrets.decode import Decoder
-from egressgate.wire.secrets.keyring import Swap, codings, is_grpc, is_plain, spellings, stays_sized
+from egressgate.wire.secrets.keyring import Swap, codings, is_in_messages, is_plain, stays_sized
 from egressgate.wire.secrets.messages import GrpcMessages, WebSocketMessages
-from egressgate.wire.secrets.replace import Filter, Replacer
+from egressgate.wire.secrets.replace import Filter, Pairs, Replacer, first_matches
+from egressgate.wire.secrets.text import echoes
 
 _EVENT_STREAM = re.compile(rb"\r\ncontent-type:[ \t]*text/event-stream", re.IGNORECASE)
 _FRAMING_FIELD = re.compile(rb"content-length: *\d+|transfer-encoding: *chunked", re.IGNORECASE)
 _MAX_WHOLE = 16 * 1024
 _CODING = frozenset({b"content-encoding"})
+_MESSAGE_CODINGS = (b"grpc-encoding", b"connect-content-encoding")
 _MAX_CODINGS = 2
 _BEFORE_PHRASE = len("HTTP/1.1 200")
 
 
 class Scrub:
-    def __init__(self, pairs: Mapping[bytes, bytes]) -> None:
+    def __init__(self, pairs: Pairs) -> None:
         self._pairs = pairs
 
     def head(self, head: bytes) -> bytes:
@@ -27,7 +28,7 @@ class Scrub:
 
     def fields(self, fields: bytes) -> bytes:
         """Names and values one by one, so that no secret can change what the fields mean."""
-        if not any(map(fields.__contains__, self._pairs)):
+        if not first_matches(self._pairs, fields):
             return fields
         scrub = Replacer(self._pairs).whole
         phrase, *lines = fields.split(b"\r\n")
@@ -54,8 +55,9 @@ class Scrub:
         if values_of(fields, b"transfer-encoding") not in ([], [b"chunked"]):
             raise BadMessage("the reply has a transfer coding in which secrets cannot be found")
         chain: Filter = Replacer(self._pairs)
-        if is_grpc(fields):
-            chain = GrpcMessages(self._pairs, b"".join(values_of(fields, b"grpc-encoding")))
+        if is_in_messages(fields):
+            named = (x for name in _MESSAGE_CODINGS for x in values_of(fields, name))
+            chain = GrpcMessages(self._pairs, b"".join(named))
         if len(applied := codings(fields)) > _MAX_CODINGS:
             raise BadMessage("the reply has too many content codings")
         for coding in applied:
@@ -70,7 +72,7 @@ class Scrub:
 
 def scrub_for(swap: Swap | None, proxy: Upstream | None, method: str, status: int) -> Scrub | None:
     """`proxy` is the one that the request was addressed to. Its own pages can quote our login."""
-    pairs = swap.back if swap else {}
+    pairs: Pairs = swap.back if swap else {}
     if proxy and proxy.login and (status >= 400 or method == "TRACE"):
-        pairs = {**pairs, **dict.fromkeys(spellings(proxy.login.rstrip(b"=")), b"REDACTED")}
+        pairs = {**pairs, **dict.fromkeys(echoes(proxy.login.rstrip(b"=")), b"REDACTED")}
     return Scrub(pairs) if pairs else None
