@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from egressgate.files.document import read_documents
 from egressgate.files.problems import InvalidFile, Report
+from egressgate.files.rulebook import RulebookFiles
 from egressgate.files.vault import read_vault
+from egressgate.rules.vault import PLACEHOLDER_PREFIX
+from egressgate.settings import Settings
 from tests.vault.vaults import SECRET, credential, write_vault
 
 YAML = """\
@@ -53,6 +57,8 @@ def test_a_secret_is_the_text_as_it_is_written(path, text):
         "secret_value hunter2",
         "secret_value_env: hunter2",
         "secret_value_file: hunter2",
+        'secret_value_file: "~hunter2\\0"',
+        'secret_value_env: "hunter2\\0"',
         "secret_value: hunter2\n      secret_value: hunter2-again",
         "secret_value: hunter2\n      networking: {type: unrestricted}",
         "secret_value: hunter2\n      secret_value_env: HOME",
@@ -89,7 +95,10 @@ def test_names_are_unique_and_at_most_twenty(path):
         assert "Two credentials are named KEY" in read(write_vault(path, credential(), twin))[1]
 
 
-@pytest.mark.parametrize(("secret", "warning"), [("two\nlines", "line break"), ("abc", "so short")])
+@pytest.mark.parametrize(
+    ("secret", "warning"),
+    [("two\nlines", "line break"), ("abc", "so short"), (PLACEHOLDER_PREFIX, "a placeholder")],
+)
 def test_a_secret_that_will_surprise_is_warned_of(path, secret, warning):
     _, problems = read(write_vault(path, credential(secret_value=secret)))
     assert warning in problems
@@ -100,3 +109,26 @@ def test_the_example_is_valid(monkeypatch):
     monkeypatch.setenv("EXAMPLE_API_KEY", SECRET.decode())
     (found,), problems = read(Path(__file__).parents[2] / "configs/research/vault.yaml")
     assert (found.secret, found.in_body, problems) == (SECRET, False, "")
+
+
+def test_a_vault_that_is_given_as_another_file_is_not_quoted(path):
+    path.write_text(YAML % "secret_value: *hunter2")
+    with pytest.raises(InvalidFile, match="needs single quotes") as raised:
+        read_documents(path, Report(path.name))
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "warned_of"),
+    [
+        ({"no_inspect_host": ("*.example.com",)}, ["*.example.com: see --no-inspect-host."]),
+        ({"no_inspect_host": ("example.com", "a.example.com")}, []),
+        ({"allow_tcp": (("a.example.com", 443),)}, ["a.example.com:443: see --allow-tcp."]),
+        ({"allow_tcp": (("a.example.com", 22),)}, []),
+    ],
+)
+def test_hosts_whose_tls_is_relayed_are_warned_of(path, options, warned_of):
+    vault = write_vault(path, credential(hosts=["*.example.com"]))
+    settings = Settings(vault=vault, allow_host=("*.example.com",), **options)
+    said = [x.message for x in RulebookFiles(settings).read(lambda _: True).warnings]
+    assert [x.partition("never sent to ")[2] for x in said if "never sent" in x] == warned_of

@@ -1,10 +1,16 @@
 """Secrets from outside the file, reloading, --report-only, and the proxy's own faults."""
 
+import os
+import threading
+
+import pytest
+
 from tests.listener.tools import planted
 from tests.support.decision_log import has
-from tests.support.marks import mitmdump_only
-from tests.support.messages import request
-from tests.support.policies import API, BLOCKED
+from tests.support.marks import mitmdump_only, serve_only
+from tests.support.messages import Reply, request
+from tests.support.policies import API, BLOCKED, OTHER
+from tests.support.stream import Stream
 from tests.support.waiting import wait_until
 from tests.vault.vaults import (
     SECRET,
@@ -50,6 +56,32 @@ def test_report_only_gives_an_unlisted_host_no_secret(launch, origin, tmp_path):
         assert sent_for(proxy, origin, name, BLOCKED) == placeholder(proxy, name)
     for record in proxy.log.decisions():
         has(record, enforced=False, credentials=None)
+    assert sent_for(proxy, origin) == SECRET.decode()
+
+
+@pytest.mark.parametrize("option", ["no_inspect_host", "allow_tcp"])
+def test_a_host_whose_tls_is_relayed_gets_no_secret_by_a_plain_request(
+    launch, origin, vault, option
+):
+    relayed = {"no_inspect_host": API, "allow_tcp": origin.authority()}[option]
+    proxy = launch(vault=vault, **{option: [relayed]})
+    client = Stream.dial(proxy.port).send(request(origin.url(), bearer(proxy)))
+    assert Reply(client).status == 200
+    client.close()
+    assert origin.requests[0].headers["authorization"] == bearer(proxy)["authorization"]
+
+
+@serve_only
+def test_a_vault_and_a_secret_from_pipes_outlast_a_reload(launch, origin, tmp_path):
+    written = write_vault(tmp_path / "v.json", credential(secret_value_file="key"))
+    for name, content in (("key", SECRET), ("vault", written.read_bytes())):
+        os.mkfifo(pipe := tmp_path / name)
+        threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    (blocklist := tmp_path / "blocklist").write_text("")
+    proxy = launch(vault=tmp_path / "vault", blocklist=blocklist)
+    blocklist.write_text(OTHER)
+    proxy.wait_for_message("Reloaded")
+    assert proxy.get(origin.url(OTHER)).status == 403
     assert sent_for(proxy, origin) == SECRET.decode()
 
 

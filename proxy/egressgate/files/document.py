@@ -8,18 +8,21 @@ import json
 import re
 from collections import abc
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 from msgspec import Struct
 
-from egressgate.files.problems import Report, quote
+from egressgate.files.problems import InvalidFile, Report, quote
 from egressgate.files.text import read_text
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000  # with aliases expanded
 TERRAFORM = "This is a Terraform file. Write its `networking` block as YAML or JSON."
+SIGNS_OF_SECRETS = re.compile(r"(?:secret_name|secret_value|access_token)[\"']?\s*:|static_bearer")
+_MISREAD = "A key is repeated, or a value begins with * or ! and needs single quotes."
 _CHARACTERS_PER_NODE = 64  # a long text counts as many nodes, or aliases could multiply it
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -83,11 +86,24 @@ def as_boolean(node: Node) -> bool | None:
     return None
 
 
-def read_documents(path: Path, report: Report) -> list[Node]:
-    """The file's documents, less the empty ones. Raises `InvalidFile` if it cannot be parsed."""
+def read_documents(path: Path, report: Report, *, has_secrets: bool = False) -> list[Node]:
+    """The file's documents, less the empty ones. Raises `InvalidFile` if it cannot be parsed.
+
+    If it has secrets, or looks it, the parser's messages that quote it keep only their lines.
+    """
     if is_terraform(path):
         raise report.fatal(None, TERRAFORM)
-    return parse_documents(read_text(path, report), report, is_markdown=is_markdown(path))
+    text = read_text(path, report)
+    if not (has_secrets or SIGNS_OF_SECRETS.search(text)):
+        return parse_documents(text, report, is_markdown=is_markdown(path))
+    parsing = Report(report.file)
+    with suppress(InvalidFile):
+        documents = parse_documents(text, parsing, is_markdown=is_markdown(path))
+        if not parsing.errors:
+            return documents
+    for problem in parsing.errors:
+        report.error(problem.line, _MISREAD if '"' in problem.message else problem.message)
+    raise InvalidFile(report.errors)
 
 
 def is_markdown(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from egressgate.files.agent_definition import AgentDefinition, define_agent
 from egressgate.files.document import (
+    SIGNS_OF_SECRETS,
     TERRAFORM,
     Mapping,
     Node,
@@ -44,7 +45,6 @@ _OUR_KEYS = re.compile(r"(?m)^\s*(?:tools|networking|mcp_servers|environment_id)
 _SURE_SIGNS = re.compile(r"""\btype["']?: *["']?(?:agent_toolset_[0-9]|mcp_toolset\b|limited\b)""")
 _EVENTS = re.compile(r'"type": *"(?:user|agent|session)\.')
 _APPLIED = ("environment", "agent", "deployment")
-_SECRETS = re.compile(r"(?:secret_name|secret_value|access_token)[\"']?\s*:|static_bearer")
 
 
 @dataclass(eq=False)
@@ -105,7 +105,7 @@ class _Reader:
         self._text = text
         self._hint = hint
         self._default = default
-        self._has_secrets = bool(_SECRETS.search(text))
+        self._has_secrets = bool(SIGNS_OF_SECRETS.search(text))
 
     def read(self) -> None:
         if self._default is None and not self._is_worth_parsing():

@@ -1,6 +1,6 @@
 """All that a running proxy reads from files, and reads again when they change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,8 +15,10 @@ from egressgate.files.policy import (
 from egressgate.files.problems import InvalidFile, Problem, Report, quote
 from egressgate.files.token_keys import read_token_keys
 from egressgate.files.vault import Vault, read_vault
-from egressgate.rules.pattern import PatternSet, base_of
+from egressgate.rules.host import DEFAULT_PORTS, Host
+from egressgate.rules.pattern import PatternSet
 from egressgate.rules.policy import Policy
+from egressgate.rules.vault import Credential
 from egressgate.settings import CannotRun, Settings
 
 
@@ -120,7 +122,6 @@ class RulebookFiles:
         self, policies: dict[str | None, Policy], report: Report
     ) -> dict[str | None, Policy]:
         names = {policy.environment for policy in policies.values()}
-        relayed = PatternSet(self._settings.no_inspect_host)
         vaults = {name: Vault(report.file) for name in names}
         for credential, line in self.vault.lines.items():
             if credential.environment is None and self._settings.is_fleet:
@@ -134,18 +135,24 @@ class RulebookFiles:
             else:
                 for name in [credential.environment] if credential.environment else names:
                     vaults[name].lines[credential] = line
-            for pattern in credential.hosts or ():
-                if pattern in relayed or relayed.match(base_of(pattern)):
-                    report.warn(
-                        line,
-                        f"{credential.name} is never sent to {pattern}: see --no-inspect-host.",
-                    )
+            for where, option in self._relayed(credential):
+                report.warn(line, f"{credential.name} is never sent to {where}: see {option}.")
         for policy in policies.values():
             vaults[policy.environment].warn_of_unreachable_hosts(policy, report)
         return {
             key: replace(x, credentials=vaults[x.environment].credentials)
             for key, x in policies.items()
         }
+
+    def _relayed(self, credential: Credential) -> Iterator[tuple[str, str]]:
+        """Those of its hosts whose HTTPS is not opened, each with the option that says so."""
+        unopened = PatternSet(self._settings.no_inspect_host)
+        for pattern in credential.hosts or ():
+            if unopened.match(Host(pattern.replace("*", "_any"))):
+                yield pattern, "--no-inspect-host"
+        for host, port in self._settings.allow_tcp:
+            if port == DEFAULT_PORTS["https"] and credential.hosts and credential.covers(host):
+                yield f"{host}:{port}", "--allow-tcp"
 
 
 def _require_one_environment_a_range(settings: Settings) -> None:

@@ -1,6 +1,8 @@
 """A bounded file, as text."""
 
 import json
+import stat
+from functools import cache
 from pathlib import Path
 
 from egressgate.files.problems import Report, UnreadableFile
@@ -10,8 +12,9 @@ MAX_BYTES = 8 * 1024 * 1024
 
 def read_text(path: Path, report: Report) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        status = path.stat()
+        is_file = stat.S_ISREG(status.st_mode)
+        data = _read(path) if is_file else _read_once(path, status.st_dev, status.st_ino)
     except OSError as error:
         report.error(None, f"Cannot read the file: {error.strerror}.")
         raise UnreadableFile(report.errors) from None
@@ -22,3 +25,14 @@ def read_text(path: Path, report: Report) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise report.fatal(line, "This is not Unicode text. Save the file as UTF-8.") from None
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@cache
+def _read_once(path: Path, *_identity: int) -> bytes:
+    """Read again, as for a reload, a pipe would be empty or would wait for ever."""
+    return _read(path)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from egressgate.files.document import Mapping, Node, Scalar, Sequence, read_documents
 from egressgate.files.networking import closest, read_boolean
-from egressgate.files.problems import InvalidFile, Report
+from egressgate.files.problems import Report
 from egressgate.files.text import read_text
 from egressgate.rules.host import Host
 from egressgate.rules.pattern import InvalidPattern, Pattern, base_of, parse_pattern
 from egressgate.rules.policy import Policy
-from egressgate.rules.vault import Credential
+from egressgate.rules.vault import PLACEHOLDER_PREFIX, Credential
 
 MAX_CREDENTIALS = 20  # for one environment
 MAX_HOSTS = 16
@@ -28,7 +28,6 @@ _AUTH_KEYS = ("type", "secret_name", "networking", "injection_location", *_SOURC
 _API_KEYS = ("id", "type", "vault_id", "created_at", "updated_at", "archived_at")
 _CREDENTIAL_KEYS = ("auth", "environment", "display_name", "metadata", *_API_KEYS)
 _MCP_TYPES = ("mcp_oauth", "static_bearer")
-_MISREAD = "A key is repeated, or a value begins with * or ! and needs single quotes."
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 
 
@@ -68,25 +67,12 @@ def read_vault(
     `into` is filled even if the reading fails, which tells a caller the files to watch.
     """
     vault = into or Vault(report.file)
-    documents = _documents(path, report)
+    documents = read_documents(path, report, has_secrets=True)
     reader = _Reader(path, report, vault, with_secrets)
     for item in _items(documents, report):
         reader.add(item)
     _check_together(vault, report)
     return vault
-
-
-def _documents(path: Path, report: Report) -> list[Node]:
-    """Of the parser's messages that quote the file, only the lines are kept."""
-    parsing = Report(report.file)
-    try:
-        documents = read_documents(path, parsing)
-        parsing.raise_errors()
-    except InvalidFile as invalid:
-        for problem in invalid.problems:
-            report.error(problem.line, _MISREAD if '"' in problem.message else problem.message)
-        raise type(invalid)(report.errors) from None
-    return documents
 
 
 def _items(documents: list[Node], report: Report) -> list[Node]:
@@ -175,6 +161,12 @@ class _Reader:
                 f"{credential.name} holds a line break or a control character, so its placeholder "
                 "is not swapped in headers.",
             )
+        if credential.secret.startswith(PLACEHOLDER_PREFIX.encode()):
+            self._report.warn(
+                line,
+                f"The secret of {credential.name} is itself a placeholder. Was this started in a "
+                "shell that `egressgate env` has set up?",
+            )
         if 0 < len(credential.secret) < _SHORT_SECRET_BYTES:
             self._report.warn(
                 line,
@@ -244,6 +236,9 @@ class _Reader:
             )
             return b""
         key, line = given[0], auth.key_lines[given[0]]
+        if key != "secret_value" and not text.isprintable():
+            self._report.error(line, f"`{key}` holds a character that cannot be printed.")
+            return b""
         if key == "secret_value_env":
             self._vault.variables.append(text)
         elif key == "secret_value_file":

@@ -179,7 +179,9 @@ class Gate(Ledger):
         swap = used = None
         if regime.keyring and request.kind == "http" and (keyring := regime.keyring(host)):
             # Under --report-only, a host that is let through gets no secret for that.
-            swap = Swap(keyring, is_https=request.tls and verdict.allowed and not answer.error)
+            # Nor does one whose TLS is relayed, as it could hand the secret back unseen.
+            may_swap = request.tls and verdict.allowed and self.opens_tls(request) is not None
+            swap = Swap(keyring, is_https=may_swap and not answer.error)
             request.fields = swap.request_fields(request.fields)
             used = swap.used
         number = self.journal.allow(
