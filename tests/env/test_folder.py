@@ -125,3 +125,13 @@ def test_apt_downloads_as_a_user_who_can_read_the_bundle(variables, mode, user):
         command = [require("apt-config"), "shell", "USER", "APT::Sandbox::User"]
         said = subprocess.check_output(command, env=variables("--out", f"{parent}/out"), text=True)
     assert said == f"USER='{user}'\n"
+
+
+def test_a_later_call_leaves_an_earlier_shells_files_alone(variables, ca):
+    first = variables("--upstream-ca", ca.path)
+    folder = Path(first["WGETRC"]).parent
+    before = {x: x.read_bytes() for x in folder.iterdir()}
+    variables()
+    variables("--upstream-ca", ca.path, "--mounted-at=/trust")
+    assert {x: x.read_bytes() for x in folder.iterdir()} == before
+    assert variables(env=first)["WGETRC"] == first["WGETRC"]

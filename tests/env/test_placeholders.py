@@ -37,6 +37,8 @@ def test_each_ca_has_its_own(variables, tmp_path):
 def test_credentials_of_environments_need_one_to_be_named(env, tmp_path):
     vault = write_vault(tmp_path, credential("TOKEN", "test", secret_value="a-long-secret"))
     assert "--environment" in env("--vault", vault, status=2).stderr
+    mistyped = env("--vault", vault, "--environment=tset", warns=True)
+    assert 'The vault names "test"' in mistyped.stderr
 
 
 def test_a_credential_cannot_displace_a_variable(env, tmp_path):

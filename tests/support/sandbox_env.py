@@ -7,7 +7,7 @@ from tests.support.tools import clean_environment, require
 TRUST_FILES = ["apt.conf", "ca-bundle.pem", "ca.pem", "truststore.p12", "wgetrc"]
 
 
-def run_env(home, *arguments, status=0, env=None, **how):
+def run_env(home, *arguments, status=0, warns=False, env=None, **how):
     done = subprocess.run(
         [require("egressgate"), "env", *map(str, arguments)],
         cwd=home,
@@ -17,7 +17,8 @@ def run_env(home, *arguments, status=0, env=None, **how):
         **how,
     )
     assert done.returncode == status, done.stderr
-    assert not (done.stdout if status else done.stderr), "a shell would evaluate half a result"
+    assert not (status and done.stdout), "a shell would evaluate half a result"
+    assert bool(done.stderr) == bool(status or warns), done.stderr
     return done
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from egressgate.cli.options import Parsed, format_option, given, proxy_url_options, settings_options
-from egressgate.cli.output import echo_json
+from egressgate.cli.output import echo_json, echo_problems
 from egressgate.sandbox.outfit import set_up
 from egressgate.settings import OPTIONS, CannotRun, Settings, reject_misspelt_variables
 
@@ -57,7 +57,8 @@ def env(
     # Only then are the caller's own variables the ones that these will be laid over.
     is_for_this_shell = output == "shell" and not mounted_at
     present = os.environ if is_for_this_shell else {}
-    variables = set_up(Settings(**given(values)), proxy, present, out, mounted_at)
+    variables, warnings = set_up(Settings(**given(values)), proxy, present, out, mounted_at)
+    echo_problems(warnings, err=True)
 
     if output == "json":
         echo_json(variables)

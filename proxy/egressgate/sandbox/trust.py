@@ -32,7 +32,7 @@ def trust_files(ca: bytes, roots: str, seen_at: PurePath) -> dict[str, bytes]:
             f"apt and Java cannot be told of {seen_at}. "
             "Use a path with no quote, backslash or control character."
         )
-    pems = [f"{pem}\n".encode() for pem in dict.fromkeys(_CERTIFICATE.findall(roots))]
+    pems = certificates_in(roots)
     return {
         CA: ca,
         BUNDLE: b"".join([*pems, _OURS.encode(), ca]),
@@ -40,6 +40,10 @@ def trust_files(ca: bytes, roots: str, seen_at: PurePath) -> dict[str, bytes]:
         WGETRC: f"ca_certificate = {seen_at / BUNDLE}\n".encode(),
         APT_CONFIG: f'Acquire::https::CaInfo "{seen_at / BUNDLE}";\n'.encode(),
     }
+
+
+def certificates_in(roots: str) -> list[bytes]:
+    return [f"{pem}\n".encode() for pem in dict.fromkeys(_CERTIFICATE.findall(roots))]
 
 
 def without_earlier_ca(roots: str) -> str:

@@ -9,16 +9,12 @@ from pathlib import Path, PurePath
 
 from egressgate.files.authority import LAYOUTS
 from egressgate.net.trust import read_roots
-from egressgate.sandbox.trust import APT_CONFIG, trust_files, without_earlier_ca
+from egressgate.sandbox.trust import APT_CONFIG, certificates_in, trust_files, without_earlier_ca
 from egressgate.settings import CannotRun, Settings, state_folder
 
 # Root's apt downloads as the user _apt, who could not read the bundle. apt does the same by itself
 # for the other files that are out of that user's reach.
 _APT_STAYS_ROOT = b'APT::Sandbox::User "root";\n'
-
-
-def default_folder(ca: bytes) -> Path:
-    return state_folder() / "trust" / hashlib.sha256(ca).hexdigest()[:12]
 
 
 def check_apart(out: Path, settings: Settings, secret_files: Iterable[Path]) -> None:
@@ -36,11 +32,13 @@ def check_apart(out: Path, settings: Settings, secret_files: Iterable[Path]) -> 
 
 
 def write_trust(
-    ca: bytes, upstream_ca: Path | None, out: Path, mounted_at: PurePath | None
+    ca: bytes, upstream_ca: Path | None, out: Path | None, mounted_at: PurePath | None
 ) -> PurePath:
     """Returns the folder as the sandbox sees it."""
+    roots = without_earlier_ca(read_roots(upstream_ca))
+    out = out or _default_folder(ca, roots, mounted_at)
     out = _real(out) if ".." in out.parts else out.absolute()
-    files = trust_files(ca, without_earlier_ca(read_roots(upstream_ca)), mounted_at or out)
+    files = trust_files(ca, roots, mounted_at or out)
     if upstream_ca and _real(upstream_ca) in (_real(out) / name for name in files):
         raise CannotRun(f"{upstream_ca} would be overwritten. Give --out a folder of its own.")
     try:
@@ -54,6 +52,12 @@ def write_trust(
     except OSError as error:
         raise CannotRun(f"Cannot write to {out}: {error.strerror}. Choose with --out.") from None
     return mounted_at or out
+
+
+def _default_folder(ca: bytes, roots: str, mounted_at: PurePath | None) -> Path:
+    """One for each content, as shells that were set up earlier still use theirs."""
+    content = b"".join([ca, *certificates_in(roots), os.fsencode(mounted_at or "")])
+    return state_folder() / "trust" / hashlib.sha256(content).hexdigest()[:12]
 
 
 def _real(path: Path) -> Path:

@@ -20,10 +20,11 @@ _BUNDLE_VARIABLES = (
     "AWS_CA_BUNDLE",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
     "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile",  # a `cafile` in .npmrc would win over Node's
 )
 # These win over the ones above, so they are set too if the caller has them.
 _BUNDLE_OVERRIDES = (
-    *("npm_config_cafile", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "DENO_CERT"),
+    *("NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "DENO_CERT"),
     *("HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"),
 )
 _PROXY_OVERRIDES = (
