@@ -130,6 +130,17 @@ def test_it_has_no_privilege_and_no_way_to_other_programs(user, host):
     assert job.out.splitlines() == ["ready", uid, *none, "NoNewPrivs:\t1", *run, "1"]
 
 
+def test_the_state_folder_cannot_be_made_by_the_command(nobody):
+    nobody.shell("fails mkdir -p .local/state/egressgate/ca", options=["--log=log.jsonl"])
+
+
+def test_the_policy_may_be_a_file_on_standard_input(nobody):
+    run = " ".join(nobody.confined("test ! -w environment.yaml"))
+    run = run.replace("-c environment.yaml", "-c /dev/stdin")
+    done = nobody.start("sh", "-c", f"{run} <environment.yaml").finish()
+    assert done.status == 0, done
+
+
 def test_files_may_be_pipes(nobody, host):
     text = vault(A={"secret_value": SECRETS["value"]})
     nobody.write("inner.sh", f'curl -fsS -H "X-Key: $A" https://{API}/')
@@ -146,6 +157,8 @@ def test_files_may_be_pipes(nobody, host):
         ("{run} --log out -- {command} >out", "is open as a stream"),
         ("{run} --vault vault.json -- {command} 7<vault.json", "is open as a stream"),
         ("ln vault.json twin; {run} --vault vault.json -- {command}", "another hard link"),
+        ("{run} --allow-tcp '[fe80::1]:22' -- {command}", "cannot take --allow-tcp [fe80::1]:22"),
+        ("mkdir gone; cd gone; rmdir ../gone; {run} -- {command}", "cannot start in this folder"),
         ("{run} --log - -- {command}", "a file of its own"),
         ("{run} -q -- {run} -- {command}", "sysctl user.max_user_namespaces"),
         (

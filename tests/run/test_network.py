@@ -3,7 +3,10 @@
 import json
 import os
 import signal
+import threading
 from types import SimpleNamespace
+
+import pytest
 
 from tests.probe.network import (
     ALLOWED,
@@ -20,7 +23,7 @@ from tests.run.host import NO_PROXY, User, children, state
 from tests.support.origins import TcpOrigin
 from tests.support.policies import BLOCKED
 from tests.support.tools import require
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 STATUS = "curl -sS -o /dev/null -w '%{http_code} '"
 
@@ -58,6 +61,9 @@ def test_other_protocols_lookups_and_own_servers(user, host):
     assert "looked up: c2vjcmv0.example.org\n" in done.err
     assert f"--allow-tcp {API}:22 --allow-tcp db.example.net:5432" in done.err
     assert "--allow-tcp unlisted.example.net" not in done.err
+
+    learnt = user.start(require("egressgate"), "suggest", *user.logs()).finish()
+    assert "needs --allow-tcp db.example.net:5432" in learnt.out
 
     audit = user.start(require("egressgate"), "audit", "--format=json", *user.logs()).finish()
     shown = {x["host"]: (x["ports"], x["udp_ports"]) for x in json.loads(audit.out)["hosts"]}
@@ -127,13 +133,74 @@ def test_resolv_conf_may_be_a_link_into_run(host):
     assert done.status == 0, done
 
 
+def test_names_resolve_after_the_machine_replaces_resolv_conf(host):
+    script = f"""
+        mount -t tmpfs tmpfs /run; mkdir /run/upper /run/work
+        mount -t overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work overlay /etc
+        mkfifo started replaced
+        "$@" &
+        cat started
+        echo nameserver {DNS} >/etc/resolv.new; mv /etc/resolv.new /etc/resolv.conf
+        echo >replaced; wait $!
+    """
+    inside = f"""
+        echo >started; cat replaced
+        for _ in $(seq 400); do grep -q 127.0.0.1 /etc/resolv.conf && break; sleep 0.05; done
+        fails test -w /etc/resolv.conf
+        curl -fsS --noproxy '*' https://{API}/
+    """
+    with User(host, "root") as root:
+        run = root.confined(*root.bash(inside))
+        done = root.start("unshare", "--mount", "sh", "-ec", script, "sh", *run).finish()
+    assert done.status == 0, done
+
+
+def test_its_own_server_by_its_other_names(nobody):
+    done = nobody.shell(f"""
+        python -IS -m http.server 8123 >/dev/null 2>&1 &
+        curl -s --retry 9 --retry-connrefused -o /dev/null localhost:8123
+        {STATUS} http://0.0.0.0:8123/; {STATUS} "http://$(uname -n):8123/"
+    """)
+    assert done.out == "200 200 "
+    assert "0 hosts refused" in done.err
+
+
+def test_a_malformed_request_is_logged_with_where_it_was_going(nobody):
+    done = nobody.shell(f"{NO_PROXY} {STATUS} -H Host: http://{ELSEWHERE}/")
+    assert done.out == "400 "
+    assert nobody.log.decisions(host=ELSEWHERE, port=80, reason="invalid_request")
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_an_upload_goes_on_after_the_command_has_exited(nobody, host, is_interrupted):
+    may_read = threading.Event()
+
+    def read_late(stream):
+        may_read.wait(3 * PATIENCE)
+        stream.read_to_end()
+
+    options = [f"--allow-tcp={API}:9000"]
+    with host.make_outside(TcpOrigin, read_late, address="0.0.0.0", port=9000) as origin:
+        job = nobody.start(*nobody.confined(*nobody.script("fill", API, 9000), options=options))
+        job.wait_for("finishing 1 upload")
+        if is_interrupted:
+            os.kill(job.pid, signal.SIGINT)
+            job.wait_for("cut 1 upload left unfinished")
+        may_read.set()
+        assert job.finish().status == 0
+        is_whole = len(origin.everything_received()) == int(job.out)
+    assert (is_whole, "cut 1" in job.err) == (not is_interrupted, is_interrupted)
+
+
 def test_a_policy_is_learnt(nobody):
     script = f"curl -fsS https://{ASSETS}/; {NO_PROXY} curl -fsS http://new.example.net/"
+    script += f"; getent hosts {ELSEWHERE} || true"
     done = nobody.shell(script, options=["--report-only"])
     assert "egressgate: would refuse new.example.net:80" in done.err
     assert "2 hosts reached, 0 hosts refused" in done.err
 
     learnt = nobody.start(require("egressgate"), "suggest", *nobody.logs()).finish()
+    assert "it is the reverse lookup of an address" in learnt.out
     nobody.write("environment.yaml", learnt.out)
     unlisted = f"{STATUS} https://{API}/; {STATUS} https://xn--bcher-kva.example.com/"
     done = nobody.shell(f"{script}; {unlisted}")

@@ -52,6 +52,26 @@ def test_it_inherits_what_the_bare_command_would(nobody):
     assert nobody.log.records("policy")
 
 
+def test_the_c_locale_is_left_as_it_is(nobody):
+    variables = {"LC_ALL": "", "LC_CTYPE": "C"}
+    assert nobody.run("printenv", "LC_CTYPE", env=variables, **QUIET).out == "C\n"
+
+
+def test_a_lock_is_freed_when_the_command_closes_it(nobody):
+    run = shlex.join(nobody.confined("sh", "-c", "exec 7>&-; flock -w 10 lock true", **QUIET))
+    done = nobody.start("sh", "-c", f"exec 7>lock; flock 7; exec {run}").finish()
+    assert done.status == 0, done
+
+
+def test_an_interrupt_during_start_up_is_its_end(nobody):
+    os.mkfifo(pipe := nobody.home / "blocklist", 0o644)
+    line = "env", "--default-signal=INT", *nobody.confined("true", options=["--blocklist", pipe])
+    job = nobody.start(*line)
+    with pipe.open("w"):  # it is reading
+        os.kill(job.pid, signal.SIGINT)
+        assert (job.finish().status, job.err) == (-signal.SIGINT, "")
+
+
 def test_pipes(nobody):
     reader, writer = os.pipe()
     script = "head -c 3000000; exec >&-; read line; echo $line >&2"

@@ -10,6 +10,7 @@ from egressgate.audit.findings import is_private, looks_random
 from egressgate.audit.replay import is_by_environment
 from egressgate.audit.rows import domain_of, host_of, make_row
 from egressgate.audit.traffic import NO_HOST, SANDBOX, Tally
+from egressgate.rules.advice import needs_allow_tcp
 from egressgate.rules.environment import Networking
 from egressgate.rules.host import Host, format_authority, is_address
 from egressgate.rules.pattern import Pattern, PatternSet
@@ -76,6 +77,8 @@ def suggest(
 def _objection(name: str, tallies: list[Tally], blocklist: PatternSet) -> str | None:
     if (host := host_of(name)) is None:
         return "it is not a host name"
+    if host.endswith((".in-addr.arpa", ".ip6.arpa")):
+        return "it is the reverse lookup of an address"
     reasons = {x.reason for x in tallies}
     if "blocklisted" in reasons or blocklist.match(host):
         return "it is on the blocklist"
@@ -93,8 +96,8 @@ def _only(tallies: list[Tally]) -> str:
 
 def _other_protocols(tallies: list[Tally]) -> Iterator[str]:
     """What listing the host does not let through."""
-    refused = [x for x in tallies if x.kind == "tcp" and x.reason == "protocol_not_allowed"]
-    if targets := sorted({format_authority(x.host, x.port) for x in refused if x.port}):
+    refused = [x for x in tallies if needs_allow_tcp(x.kind, x.reason, x.port)]
+    if targets := sorted({format_authority(x.host, x.port) for x in refused}):
         yield f"needs --allow-tcp {some(targets)}"
     if any(x.kind == "udp" for x in tallies):
         yield "no rule lets its UDP through"

@@ -1,3 +1,4 @@
+import signal
 import sys
 from typing import Any
 
@@ -37,6 +38,8 @@ def run(command: tuple[str, ...], quiet: bool, **values: Any) -> None:
             "`run` needs Linux's namespaces. Use it in a Linux virtual machine, or put the command "
             "in a container behind `serve`."
         )
+    if callable(signal.getsignal(signal.SIGINT)):  # as the bare command would, die of it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     from egressgate.sandbox.run.front import run_confined
 
     show_messages()

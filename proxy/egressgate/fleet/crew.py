@@ -12,7 +12,7 @@ class Crew(Follower, Protocol):
     @property
     def is_ready(self) -> bool: ...
 
-    def working(self, hurry: Callable[[], bool]) -> AbstractAsyncContextManager[None]:
+    def working(self, hurry: Callable[[], bool]) -> AbstractAsyncContextManager[object]:
         """Serves within the block, and then drains until `hurry` says to stop."""
 
     async def measure(self) -> Reading: ...

@@ -38,7 +38,7 @@ class Worker:
         if brief.settings.admin:
             writer.observers.append(self._meter.observe)
 
-    def working(self, hurry: Callable[[], bool]) -> AbstractAsyncContextManager[None]:
+    def working(self, hurry: Callable[[], bool]) -> AbstractAsyncContextManager[object]:
         return hosting(self.service, self._entrances, hurry)
 
     def enforce(self, rulebook: Rulebook) -> None:

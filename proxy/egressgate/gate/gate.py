@@ -127,16 +127,13 @@ class Gate(Ledger):
         if not self._is_commit_due:
             self._commit_soon()
 
-    def reject(self, asker: Asker, problem: BadMessage) -> Refusal:
-        """Refuse what could not be read as a request."""
+    def reject(
+        self, asker: Asker, problem: BadMessage, host: Host | None = None, port: int | None = None
+    ) -> Refusal:
+        """Refuse what could not be read as a request. A redirected one was for `host`."""
+        detail, status = problem.detail, problem.status
         return self._refuse_now(
-            asker.client,
-            asker.tunnel,
-            "http",
-            None,
-            "invalid_request",
-            problem.detail,
-            problem.status,
+            asker.client, asker.tunnel, "http", host, "invalid_request", detail, status, port
         )
 
     def _decide(self, asker: Asker, request: Request, answer: Answer | None) -> Outcome | None:

@@ -153,9 +153,10 @@ class Ledger:
         reason: Reason,
         detail: str | None = None,
         status: int | None = None,
+        port: int | None = None,
     ) -> Refusal:
         """Refuse something that is not a request. In a tunnel, it is about the tunnel's target."""
-        host, port = (host or tunnel.host, tunnel.port) if tunnel else (host, None)
+        host, port = (host or tunnel.host, tunnel.port) if tunnel else (host, port)
         try:
             self.journal.deny(client, tunnel, kind, None, host, port, reason, None, None, detail)
         except Exception:

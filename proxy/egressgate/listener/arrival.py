@@ -50,15 +50,16 @@ def before_redirection(sock: Socket) -> Destination:
 
 
 class Arrival(Step):
-    __slots__ = ("_destination", "_opening")
+    __slots__ = ("_opening",)
 
     def __init__(self, connection: "Connection", destination: Destination) -> None:
         self.connection = connection
-        self._destination = destination
+        connection.destination = destination
         self._opening = Opening()
 
     def start(self) -> None:
-        connection, (host, port) = self.connection, self._destination
+        connection = self.connection
+        host, port = connection.destination
         if host and port:
             request = Request("CONNECT", host, port, False, kind="tcp")
             if connection.gate.carries_tcp(request):  # its origin may speak first
@@ -77,7 +78,7 @@ class Arrival(Step):
             self._opening.feed(data)
         elif data is None:
             return
-        elif self._opening.data or self._destination.host:
+        elif self._opening.data or self.connection.destination.host:
             self._opening.cut_short()
         else:
             self.connection.close()  # a health check
@@ -85,7 +86,8 @@ class Arrival(Step):
             self._route()
 
     def _route(self) -> None:
-        connection, opening, (host, port) = self.connection, self._opening, self._destination
+        connection, opening = self.connection, self._opening
+        host, port = connection.destination
         connection.job = None
         if opening.protocol == "http":
             connection.serve_inside(Inside(None, port), bytes(opening.data))

@@ -19,6 +19,7 @@ from httptools import HttpRequestParser
 from egressgate.gate.clients import Client
 from egressgate.gate.permit import Outcome, Permit
 from egressgate.gate.refusal import Refusal
+from egressgate.listener.arrival import Destination
 from egressgate.listener.decline import decline
 from egressgate.listener.exchange import Exchange
 from egressgate.listener.job import Step
@@ -37,6 +38,7 @@ logger = logging.getLogger(__name__)
 
 LINGER_SECONDS = 30
 IDLE_ORIGIN_SECONDS = 60  # address translators forget idle connections without a word
+_NOT_REDIRECTED = Destination()
 
 
 class Connection:
@@ -48,6 +50,7 @@ class Connection:
         "_is_closed",
         "_requests",
         "client",
+        "destination",
         "gate",
         "is_active",
         "is_silent",
@@ -72,6 +75,7 @@ class Connection:
         self.is_active = True
         self.is_silent = False
         self.client = client
+        self.destination = _NOT_REDIRECTED
         self._heads = HeadReader(HttpRequestParser)
         self._requests = RequestParser()
         self.tunnel: Permit | None = None
@@ -258,7 +262,7 @@ class Connection:
     # Ends
 
     def reject(self, problem: BadMessage) -> None:
-        self.end_with(self.gate.reject(self, problem).to_bytes())
+        self.end_with(self.gate.reject(self, problem, *self.destination).to_bytes())
 
     def end_with(self, last: bytes, error: str | None = None) -> None:
         """Send the last bytes, and close once the client has.

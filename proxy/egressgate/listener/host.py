@@ -10,7 +10,7 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from egressgate.addon.guard import Guard
 from egressgate.addon.handover import OriginTls
 from egressgate.gate.service import Service
-from egressgate.listener.listener import Entrance
+from egressgate.listener.listener import Entrance, Listener
 from egressgate.listener.mode import EgressgateInstance
 
 DRAIN_SECONDS = 5
@@ -19,7 +19,7 @@ DRAIN_SECONDS = 5
 @asynccontextmanager
 async def hosting(
     service: Service, entrances: list[Entrance], hurry: Callable[[], bool]
-) -> AsyncIterator[None]:
+) -> AsyncIterator[Listener]:
     """Serve while the block runs. Open transfers then get a moment, unless `hurry` says not."""
     servers, guard = Proxyserver(), Guard()
     master.Master(options.Options()).addons.add(servers, guard, OriginTls())
@@ -29,8 +29,9 @@ async def hosting(
     await instance.start()
     gc.set_threshold(20_000)  # connections leave no cycles, so collecting often finds nothing
     gc.freeze()  # the collector need never again walk mitmproxy's modules, or the first policy
+    assert instance.listener
     try:
-        yield
+        yield instance.listener
     finally:
         await instance.stop()
         await service.drain(DRAIN_SECONDS, give_up=hurry)

@@ -1,7 +1,7 @@
 """What to tell a person about a risky entry, or about a host that nearly matched."""
 
 from egressgate.rules.address import AddressRules
-from egressgate.rules.host import Host, is_address
+from egressgate.rules.host import DEFAULT_PORTS, Host, is_address
 from egressgate.rules.pattern import Pattern, base_of
 from egressgate.rules.policy import Policy, Verdict
 from egressgate.rules.suffixes import is_shared
@@ -79,3 +79,9 @@ def remedy(policy: Policy, verdict: Verdict) -> str | None:
         address = policy.addresses.known_addresses(verdict.host)[0]
         steps.insert(0, f"start the proxy with --allow-address {address}")
     return f"To allow it, {', and '.join(steps)}"
+
+
+def needs_allow_tcp(kind: str | None, reason: str | None, port: int | None) -> bool:
+    """Whether listing the host would not let such an attempt through, but --allow-tcp too would."""
+    is_other_port = reason == "host_not_allowed" and port not in DEFAULT_PORTS.values()
+    return kind == "tcp" and bool(port) and (is_other_port or reason == "protocol_not_allowed")

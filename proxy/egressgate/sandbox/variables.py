@@ -9,7 +9,7 @@ from egressgate.rules.vault import Credential
 from egressgate.sandbox import trust
 from egressgate.settings import CannotRun
 
-_LOCAL = "localhost,127.0.0.1,::1"  # httpx fails on brackets or an IPv6 range
+_LOCAL = ("localhost", "127.0.0.1", "::1")  # httpx fails on brackets or an IPv6 range
 _BUNDLE_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
@@ -36,9 +36,12 @@ _JAVA_OPTION = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")  # as the JVM splits t
 
 
 def sandbox_variables(
-    proxy: str, trust_folder: PurePath | None, present: Mapping[str, str]
+    proxy: str, trust_folder: PurePath | None, present: Mapping[str, str], own: Iterable[str] = ()
 ) -> dict[str, str]:
-    """`proxy` is a URL. `present` are the variables that these will be laid over."""
+    """`proxy` is a URL. `present` are the variables that these will be laid over.
+
+    `own` are the sandbox's names for itself, besides the usual.
+    """
     to_proxy = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
     to_proxy += [
         "YARN_HTTP_PROXY",
@@ -46,7 +49,8 @@ def sandbox_variables(
         *(x for x in _PROXY_OVERRIDES if x in present),
     ]
     variables = dict.fromkeys(to_proxy, proxy)
-    variables |= {"no_proxy": _LOCAL, "NO_PROXY": _LOCAL, "NODE_USE_ENV_PROXY": "1"}
+    local = ",".join(dict.fromkeys([*_LOCAL, *own]))
+    variables |= {"no_proxy": local, "NO_PROXY": local, "NODE_USE_ENV_PROXY": "1"}
 
     address = parse_upstream(proxy)
     java = [

@@ -8,3 +8,6 @@ front      what the shell waits for; makes the namespaces, and mirrors the comma
 The sandbox has no network device but loopback. The warden holds listening sockets that were made
 inside, and nothing else leads out.
 """
+
+# What the warden is told of the command. If the front just hangs up, the command was killed.
+STARTED, EXITED = b"s", b"e"

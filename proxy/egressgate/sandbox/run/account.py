@@ -6,6 +6,7 @@ from collections.abc import Sized
 
 from egressgate.files.problems import printable
 from egressgate.log.records import CloseRecord, DecisionRecord, Record
+from egressgate.rules.advice import needs_allow_tcp
 from egressgate.rules.host import Host, format_authority, is_address
 from egressgate.rules.policy import Policy
 from egressgate.sandbox.run.network import WEB_PORTS
@@ -37,7 +38,7 @@ class Account:
         self._unlisted: dict[str, None] = {}
         self._failed: dict[str, None] = {}
         self._tcp_targets: dict[str, None] = {}
-        self._told: set[str] = set()
+        self._told: set[tuple[str, bool]] = set()
 
     def observe(self, records: list[Record]) -> None:
         for record in records:
@@ -52,14 +53,14 @@ class Account:
             return
         if record.reason == "host_not_allowed" and record.kind != "udp":
             _add(self._unlisted, host)
-        needs_more = record.reason in ("host_not_allowed", "protocol_not_allowed")
         is_open = record.port in WEB_PORTS or (host, record.port) in self._settings.allow_tcp
-        if needs_more and record.kind == "tcp" and record.port and not is_open:
+        if needs_allow_tcp(record.kind, record.reason, record.port) and not is_open:
             _add(self._tcp_targets, format_authority(host, record.port))
         if record.enforced and (host in self._refused or len(self._refused) < MAX_HOSTS):
             self._refused[host] += 1
-        if host not in self._told and len(self._told) <= _MAX_NOTICES:
-            self._told.add(host)
+        subject = host, record.kind == "udp"  # a browser tries QUIC first, which says nothing
+        if subject not in self._told and len(self._told) <= _MAX_NOTICES:
+            self._told.add(subject)
             has_room = len(self._told) <= _MAX_NOTICES
             logger.warning("egressgate: %s", _notice(record, host) if has_room else _NO_MORE)
 

@@ -24,6 +24,8 @@ class Covers:
         self._secrets, self._rules = _files_among(hidden), _files_among(read_only)
         self._table = Path("/proc/net/unix").open("rb", buffering=0)  # noqa: SIM115
         self._blank = -1
+        self._overlays: dict[Path, int] = {}
+        self._shown: list[os.stat_result] = []
 
     def outside_sockets(self) -> list[Path]:
         """The socket files that lead to other programs."""
@@ -34,19 +36,33 @@ class Covers:
         return [Path(x) for x in paths if is_a(stat.S_ISSOCK, x)]
 
     def make_blank(self, path: Path) -> None:
-        """Make the unreadable file that `hide` shows. It goes on working once its path is gone."""
+        """Make the unreadable file that `hide` shows."""
         path.touch(0)
-        cover(path, path)
-        self._blank = os.open(path, os.O_PATH)
+        self._blank = self._hold(path)
 
     def hide(self, path: Path) -> None:
+        self._show(self._blank, path)
+
+    def overlay(self, path: Path, source: Path) -> None:
+        self._overlays[path] = self._hold(source)
+        self._show(self._overlays[path], path)
+
+    def _hold(self, source: Path) -> int:
+        """A file to show elsewhere, read-only. That goes on working once its own path is gone."""
+        cover(source, source)
+        self._shown.append(source.stat())
+        return os.open(source, os.O_PATH)
+
+    def _show(self, held: int, path: Path) -> None:
         with suppress(FileNotFoundError, NotADirectoryError):  # it may have gone, or be a pipe
             if self._is_bare(path):
-                mount(f"/proc/self/fd/{self._blank}", path.resolve(), MS_BIND)
+                mount(f"/proc/self/fd/{held}", path.resolve(), MS_BIND)
 
     def renew(self) -> None:
         for path in with_aliases(filter(self._is_bare, self._secrets + self.outside_sockets())):
             self.hide(path)
+        for path, held in self._overlays.items():
+            self._show(held, path)
         for path in with_aliases(filter(_is_writable_file, self._rules)):
             with suppress(OSError):  # it was replaced again, which the next call will find
                 _keep_from_writing(path)
@@ -55,7 +71,7 @@ class Covers:
         with suppress(OSError):
             found = path.stat()
             is_a_file = stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFSOCK, stat.S_IFIFO)
-            return is_a_file and not os.path.samestat(found, os.fstat(self._blank))
+            return is_a_file and not any(os.path.samestat(found, x) for x in self._shown)
         return False
 
 

@@ -12,9 +12,19 @@ from typing import NoReturn
 
 from egressgate.files.authority import new_authority
 from egressgate.gate.keeper import Keeper
-from egressgate.sandbox.run import init, kernel, mirror, mounts, namespaces, network, own_code, plan
+from egressgate.sandbox.run import (
+    STARTED,
+    init,
+    kernel,
+    mirror,
+    mounts,
+    namespaces,
+    network,
+    own_code,
+    plan,
+)
 from egressgate.sandbox.run.covers import Covers
-from egressgate.sandbox.run.inheritance import let_go_of_streams, set_aside
+from egressgate.sandbox.run.inheritance import Inheritance, set_aside
 from egressgate.sandbox.run.names import StandIns
 from egressgate.sandbox.run.privileges import system_call_filter
 from egressgate.settings import CannotRun, Settings
@@ -28,12 +38,13 @@ def run_confined(settings: Settings, arguments: list[str], *, quiet: bool) -> No
     """Ends as the command does. Raises `InvalidFile` or `CannotRun` if it cannot start."""
     if len(settings.allow_tcp) > MAX_TCP_TARGETS:
         raise CannotRun(f"`run` takes at most {MAX_TCP_TARGETS} of --allow-tcp.")
+    plan.require_working_folder()
     inheritance, calls, advice = set_aside(), system_call_filter(), namespaces.remedy()
     authority = None if settings.ca_dir else new_authority()
     keeper = Keeper(plan.with_log(settings), is_exposed=False, authority=authority)
     view = plan.view_for(keeper, inheritance)
     stand_ins = StandIns(host for host, _ in settings.allow_tcp)
-    warden_pid, warden = _fork(lambda control: _be_warden(control, keeper, stand_ins, quiet))
+    warden_pid, warden = _fork(lambda x: _be_warden(x, keeper, stand_ins, inheritance, quiet))
 
     try:
         covers = Covers(view.hidden, view.read_only)
@@ -59,10 +70,12 @@ def run_confined(settings: Settings, arguments: list[str], *, quiet: bool) -> No
 
     os.close(wake)
     terminal = mirror.Terminal()
-    let_go_of_streams()
+    inheritance.let_go()
     status = mirror.follow(inside, warden, waker)
     os.waitpid(init_pid, 0)  # by now the kernel has ended everything in the sandbox
     terminal.take_back()
+    if os.WIFEXITED(status):
+        mirror.wait_for_uploads(warden)
     warden.close()
     os.waitpid(warden_pid, 0)
     mirror.end_as(status)
@@ -106,12 +119,18 @@ def _fork(
         os._exit(2)
 
 
-def _be_warden(control: socket.socket, keeper: Keeper, stand_ins: StandIns, quiet: bool) -> None:
+def _be_warden(
+    control: socket.socket,
+    keeper: Keeper,
+    stand_ins: StandIns,
+    inheritance: Inheritance,
+    quiet: bool,
+) -> None:
     os.setsid()  # a signal to a process group crosses PID namespaces
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # systemd signals everyone; the command goes first
     _keep_memory_private()
-    let_go_of_streams()
+    inheritance.let_go()
     from egressgate.sandbox.run.warden import guard  # while the front makes the namespaces
 
     guard(control, keeper, stand_ins, quiet=quiet)
@@ -125,6 +144,6 @@ def _be_init(
     except OSError as error:
         front.send((2 << 8).to_bytes(4))  # the wait status of exit 2
         raise namespaces.explain(error, advice) from None
-    warden.send(b"\0")
+    warden.send(STARTED)
     warden.close()
     init.supervise(command, front, wake)

@@ -10,10 +10,16 @@ from typing import NamedTuple
 
 class Inheritance(NamedTuple):
     variables: dict[str, str]
-    files: list[os.stat_result]
+    files: dict[int, os.stat_result]
     """Those behind its open descriptors."""
     blocked: set[int]
     ignores_children: bool
+
+    def let_go(self) -> None:
+        """So that a pipe ends, or a lock is freed, when the command closes it. We need stderr."""
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for fd in self.files.keys() - {2}:
+            os.dup2(nothing, fd)
 
 
 def set_aside() -> Inheritance:
@@ -23,24 +29,17 @@ def set_aside() -> Inheritance:
     os.close(fd)
     sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
 
-    files = []
+    files = {}
     for entry in Path("/proc/self/fd").iterdir():
         with suppress(OSError):
             if os.get_inheritable(int(entry.name)):
-                files.append(entry.stat())
-    # Python adds LC_CTYPE to its own copy.
+                files[int(entry.name)] = entry.stat()
+    # Python adds or changes LC_CTYPE in its own copy.
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
-    names = {entry.partition("=")[0] for entry in entries}
+    given = dict(entry.partition("=")[::2] for entry in reversed(entries))
     return Inheritance(
-        {name: value for name, value in os.environ.items() if name and name in names},
+        {name: given[name] for name in os.environ if name and name in given},
         files,
         set(signal.pthread_sigmask(signal.SIG_BLOCK, [])),
         signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN,
     )
-
-
-def let_go_of_streams() -> None:
-    """So that a pipe's other end sees it close when the command closes it."""
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)

@@ -20,7 +20,7 @@ from typing import NoReturn
 from egressgate.files.problems import printable
 from egressgate.sandbox.run import kernel, mounts, privileges
 from egressgate.sandbox.run.covers import RENEW_SECONDS, Covers
-from egressgate.sandbox.run.inheritance import Inheritance, let_go_of_streams
+from egressgate.sandbox.run.inheritance import Inheritance
 
 PASSED_ON = frozenset(signal.valid_signals()) - {
     *(signal.SIGKILL, signal.SIGSTOP),  # cannot be caught
@@ -51,7 +51,7 @@ def supervise(command: Command, front: socket.socket, waker: int) -> None:
         pass  # these came too early to reach the command, so the front's copies have to
     if (child := os.fork()) == 0:
         _become(command)
-    let_go_of_streams()
+    command.inheritance.let_go()
     stops = 0
     for ready in _events([front.fileno(), children.fd], command.covers):
         if children.fd not in ready:
@@ -106,8 +106,6 @@ def _become(command: Command) -> NoReturn:
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these
             signal.signal(number, signal.SIG_DFL)
-        if callable(signal.getsignal(signal.SIGINT)):
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
         privileges.give_up(command.system_call_filter)
         signal.pthread_sigmask(signal.SIG_SETMASK, command.inheritance.blocked)
         status = 126

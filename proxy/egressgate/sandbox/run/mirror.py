@@ -9,6 +9,7 @@ import socket
 from contextlib import suppress
 from typing import NoReturn
 
+from egressgate.sandbox.run import EXITED
 from egressgate.sandbox.run.init import PASSED_ON
 from egressgate.sandbox.run.kernel import Signals
 
@@ -52,6 +53,14 @@ def follow(init: socket.socket, warden: socket.socket, waker: int) -> int:
                     _suffer(os.WSTOPSIG(status))
             elif not os.WIFCONTINUED(status):
                 return status
+
+
+def wait_for_uploads(warden: socket.socket) -> None:
+    """Let the proxy send on what the command left with the kernel, unless we are told to stop."""
+    signals = Signals((signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM))
+    with suppress(OSError):
+        warden.send(EXITED)
+        select.select([warden.fileno(), signals.fd], [], [])
 
 
 def _is_for_the_command(number: int, code: int) -> bool:

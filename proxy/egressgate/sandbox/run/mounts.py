@@ -12,7 +12,7 @@ from egressgate.sandbox.run import kernel
 from egressgate.sandbox.run.aliases import with_aliases
 from egressgate.sandbox.run.covers import Covers, cover, is_a
 from egressgate.sandbox.run.kernel import MS_BIND, MS_REC, mount
-from egressgate.sandbox.run.network import NAME_SERVER
+from egressgate.sandbox.run.network import HOST_NAME_ADDRESS, NAME_SERVER
 from egressgate.sandbox.trust import BUNDLE, JAVA_STORE
 from egressgate.settings import CannotRun
 
@@ -42,12 +42,12 @@ def arrange(view: View, covers: Covers) -> None:
     here = Path.cwd()
     mount("none", "/", MS_REC | kernel.MS_PRIVATE)
     overlays = {"/etc/resolv.conf": f"nameserver {NAME_SERVER}\nsearch .\n".encode()}
-    hosts = f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {socket.gethostname()}\n"
+    hosts = f"127.0.0.1 localhost\n::1 localhost\n{HOST_NAME_ADDRESS} {socket.gethostname()}\n"
     overlays["/etc/hosts"] = os.fsencode(hosts)
     if view.trust:
         overlays |= dict.fromkeys(_SYSTEM_BUNDLES, view.trust[BUNDLE])
         overlays |= dict.fromkeys(_JAVA_STORES, view.trust[JAVA_STORE])
-    targets = {Path(x).resolve(): y for x, y in overlays.items() if Path(x).exists()}
+    targets = {Path(x): Path(x).resolve() for x in overlays if Path(x).exists()}
 
     hidden, read_only = with_aliases(view.hidden), with_aliases(view.read_only)
     steps = {step for x in hidden + read_only if is_a(bool, x) for step in _steps(x.absolute())}
@@ -65,12 +65,12 @@ def arrange(view: View, covers: Covers) -> None:
         covers.hide(path)
         if is_a(stat.S_ISDIR, path):
             mount("tmpfs", path, _PLAIN | kernel.MS_RDONLY, "tmpfs")
-    for number, (target, content) in enumerate(targets.items()):
-        (source := _WORKSHOP / str(number)).write_bytes(content)
+    for number, (path, target) in enumerate(targets.items()):
+        (source := _WORKSHOP / str(number)).write_bytes(overlays[str(path)])
         if not target.exists():  # it was a link into /run
             target.parent.mkdir(parents=True, exist_ok=True)
             target.touch()
-        cover(target, source)
+        covers.overlay(path, source)
     mount("tmpfs", _WORKSHOP, _PLAIN | kernel.MS_RDONLY, "tmpfs")
     try:
         os.chdir(here)  # or relative paths would lead under the new mounts

@@ -3,14 +3,18 @@
 import errno
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
+from egressgate.rules.host import InvalidHost, format_authority, parse_host
 from egressgate.sandbox.run.kernel import Bpf
+from egressgate.settings import CannotRun
 
 STAND_INS = IPv4Network("198.18.0.0/15")
 """What names resolve to inside. It is kept for benchmarks, so nothing real is there."""
 OWN_ADDRESS = str(STAND_INS[0])
+HOST_NAME_ADDRESS = "127.0.1.1"
 NAME_SERVER = "127.0.0.1"  # where resolvers also look if there is no resolv.conf
 WEB_PORTS = (80, 443)
 
@@ -36,7 +40,15 @@ class Sockets(NamedTuple):
 
 def is_own(address: str) -> bool:
     """Whether a client that dials it means the sandbox itself."""
-    return address.startswith("127.") or address in ("::1", OWN_ADDRESS)
+    return address.startswith("127.") or address in ("::1", "::", "0.0.0.0", OWN_ADDRESS)
+
+
+def own_names() -> list[str]:
+    """Where the command's own servers say that they are, if not at localhost."""
+    names = ["0.0.0.0", HOST_NAME_ADDRESS]
+    with suppress(InvalidHost):
+        names.append(parse_host(socket.gethostname()))
+    return names
 
 
 def build(tcp_targets: Iterable[tuple[str, int]]) -> Sockets:
@@ -50,7 +62,13 @@ def build(tcp_targets: Iterable[tuple[str, int]]) -> Sockets:
         for address, port in tcp_targets
         if port not in WEB_PORTS and not is_own(address) and (has_ipv6 or ":" not in address)
     ]
-    redirected = [_listen(*address) for address in everywhere + others]
+    redirected = [_listen(*address) for address in everywhere]
+    for target in others:
+        try:
+            redirected.append(_listen(*target))
+        except OSError as error:
+            message = f"`run` cannot take --allow-tcp {format_authority(*target)}"
+            raise CannotRun(f"{message}: {error.strerror}.") from None
     return Sockets(_listen("127.0.0.1", 0), names, [_capture(4), _capture(6)], redirected)
 
 

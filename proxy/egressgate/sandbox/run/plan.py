@@ -17,11 +17,19 @@ from egressgate.rules.upstream import Upstream
 from egressgate.rules.vault import Credential
 from egressgate.sandbox.run.inheritance import Inheritance
 from egressgate.sandbox.run.mounts import TRUST_FOLDER, View
+from egressgate.sandbox.run.network import own_names
 from egressgate.sandbox.trust import trust_files
 from egressgate.sandbox.variables import sandbox_variables, with_java_options, with_placeholders
 from egressgate.settings import CannotRun, Settings, state_folder
 
 _TELLING = 8  # a shorter secret may be part of any value by chance
+
+
+def require_working_folder() -> None:
+    try:
+        Path.cwd()
+    except OSError as error:
+        raise CannotRun(f"The command cannot start in this folder: {error.strerror}.") from None
 
 
 def with_log(settings: Settings) -> Settings:
@@ -51,10 +59,13 @@ def view_for(keeper: Keeper, inheritance: Inheritance) -> View:
         _require_no_other_way_to(path, inheritance)
     rules = (settings.config, settings.blocklist, settings.package_hosts, settings.upstream_ca)
     environments = map(Path, keeper.files.paths())  # those in a folder may be links
+    with suppress(OSError):  # or the command could make it, and put a CA of its own there
+        state_folder().mkdir(0o700, parents=True, exist_ok=True)
+    read_only = filter(None, [*rules, *environments, settings.log, state_folder()])
     return View(
         trust_files(authority.chain[-1], keeper.brief.roots, TRUST_FOLDER) if authority else {},
         [*_folders_of_their_own(hidden), *hidden],
-        list(filter(None, [*rules, *environments, settings.log, state_folder()])),
+        list(map(_by_its_own_name, read_only)),
     )
 
 
@@ -70,7 +81,7 @@ def variables_for(keeper: Keeper, inheritance: Inheritance, proxy_port: int) -> 
         and not _holds_a_secret(os.fsencode(value), vault.credentials, upstream)
     }
     trust = TRUST_FOLDER if authority else None
-    ours = sandbox_variables(f"http://127.0.0.1:{proxy_port}", trust, kept)
+    ours = sandbox_variables(f"http://127.0.0.1:{proxy_port}", trust, kept, own_names())
     ours = with_java_options(ours, kept)
     if authority:
         credentials = keeper.brief.rulebook.policies[None].credentials
@@ -88,6 +99,12 @@ def _holds_a_secret(
             return True
         held += filter(None, [upstream.login, login.partition(b":")[2]])
     return any(x == y or (len(x) >= _TELLING and x in y) for x in held for y in readings)
+
+
+def _by_its_own_name(path: Path) -> Path:
+    """Nothing can be mounted on a file through a descriptor's name, such as /dev/stdin."""
+    is_roundabout = path.is_relative_to("/dev") or path.is_relative_to("/proc")
+    return path.resolve() if is_roundabout and path.is_file() else path
 
 
 def _folders_of_their_own(files: list[Path]) -> set[Path]:
@@ -110,5 +127,5 @@ def _require_no_other_way_to(path: Path, inheritance: Inheritance) -> None:
         return
     if (file := path.stat()).st_nlink > 1:
         raise CannotRun(f"{path} has another hard link, by which the command could reach it.")
-    if any(os.path.samestat(file, x) for x in inheritance.files):
+    if any(os.path.samestat(file, x) for x in inheritance.files.values()):
         raise CannotRun(f"{path} is open as a stream or descriptor, which the command would get.")
