@@ -113,6 +113,7 @@ services:
       AWS_CA_BUNDLE: /run/egressgate/ca-bundle.pem
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /run/egressgate/ca-bundle.pem
       NODE_EXTRA_CA_CERTS: /run/egressgate/ca-bundle.pem
+      npm_config_cafile: /run/egressgate/ca-bundle.pem
       WGETRC: /run/egressgate/wgetrc
       APT_CONFIG: /run/egressgate/apt.conf
       JAVA_TOOL_OPTIONS: >-
