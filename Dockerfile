@@ -1,5 +1,5 @@
-# Any image with Python 3.12 or later and pip will do as the base. See docs/containers.md.
-ARG BASE=python:3.13-slim
+# Any image with Python 3.14 or later and pip will do as the base. See docs/containers.md.
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore

@@ -54,7 +54,7 @@ services:
     sysctls: [net.ipv4.ip_forward=0]
 
   sandbox:
-    image: ${SANDBOX_IMAGE:-python:3.13-slim}
+    image: ${SANDBOX_IMAGE:-python:3.15-slim}
     # A name can carry data past the proxy. Only getent's "not found", status 2, may pass.
     entrypoint:
       - sh

@@ -21,7 +21,7 @@ def give_way() -> None:
 
 
 @contextmanager
-def in_background(work: Callable[[], None], client: "Client") -> Iterator[None]:
+def in_background(work: Callable[[], None], client: Client) -> Iterator[None]:
     """Run the work in a child process, wait for its end, and add what it asked to the tally."""
     context = multiprocessing.get_context("fork")
     results, sender = context.Pipe(duplex=False)

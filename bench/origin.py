@@ -56,7 +56,7 @@ def _serve(stream: Stream, port: int) -> Task[None]:
     with stream:
         try:
             yield from (_tunnel if port == TUNNEL_PORT else _http)(stream)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             pass
 
 

@@ -66,7 +66,8 @@ def as_markdown(rows: list[Row]) -> str:
     table = [_COLUMNS, *map(_cells, rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, tuple("-" * width for width in widths))
-    return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table)
+    lines = (" | ".join(map(str.ljust, cells, widths, strict=True)) for cells in table)
+    return "\n".join(f"| {line} |" for line in lines)
 
 
 def number(value: float | None) -> str:

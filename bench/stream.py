@@ -102,7 +102,7 @@ class Stream:
     def skip_to_end(self) -> Task[None]:
         try:
             yield from self.skip(1 << 62)
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             pass
 
     @property

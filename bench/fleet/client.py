@@ -30,5 +30,5 @@ def _field(sandbox: str, environment: str) -> bytes:
     """As `egressgate token` would make it, which is too slow to run a thousand times."""
     expiry = int(time.time()) + 24 * 3600
     claims = {"sub": sandbox, "env": environment, "exp": expiry, "aud": "egressgate"}
-    login = f"{sandbox}:{jwt.encode(claims, TOKEN_KEY, 'HS256')}"
+    login = f"{sandbox}:{jwt.encode(claims, jwt.Key.load(TOKEN_KEY, 'HS256'))}"
     return b"Proxy-Authorization: Basic %b\r\n" % b64encode(login.encode())

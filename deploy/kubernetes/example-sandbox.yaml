@@ -18,7 +18,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: sandbox
-      image: python:3.13-slim
+      image: python:3.15-slim
       command: [sleep, infinity]
       workingDir: /tmp
       env:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def egressgate() -> Iterator[Callable[..., "Proxy"]]:
+def egressgate() -> Iterator[Callable[..., "Proxy"]]:  # noqa: UP037 (pytest may evaluate it)
     """`egressgate(policy, **options)` starts the proxy on a free port until the test ends.
 
     The policy is a file's path, an environment or its `networking` block as a dict, or a list of
@@ -25,7 +25,7 @@ def egressgate() -> Iterator[Callable[..., "Proxy"]]:
 
     with ExitStack() as stack:
 
-        def start(policy: "PolicySource" = None, **options: object) -> Proxy:
+        def start(policy: PolicySource = None, **options: object) -> Proxy:
             __tracebackhide__ = True
             try:
                 return stack.enter_context(Proxy(policy, **options))

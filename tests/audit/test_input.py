@@ -109,6 +109,14 @@ def test_what_cannot_run_exits_2(cli, arguments, log, advice):
     assert advice in done.stderr
 
 
+def test_a_log_that_cannot_be_looked_at_is_not_left_out_of_its_folder(cli, tmp_path):
+    (tmp_path / "good.jsonl").write_bytes(WHOLE)
+    (tmp_path / "gone.jsonl").symlink_to("nothing")
+    assert BLOCKED in cli("audit", ".").stdout
+    (tmp_path / "loop.jsonl").symlink_to("loop.jsonl")  # no mode would keep root out
+    assert "Cannot read loop.jsonl" in cli("audit", ".", status=2).stderr
+
+
 def test_the_ends_of_the_calendar(cli):
     log = Log().deny(API, ts="0001-01-01T00:00:00+14:00").deny(API, ts="9999-12-31T23:59:59-12:00")
     assert "0001-01-01 00:00:00 to 9999-12-31" in cli("audit", "--format=html", log=log).stdout

@@ -52,7 +52,7 @@ def test_parts_add_up_to_the_whole(tmp_path, monkeypatch, seed, is_damaged):
 
     parts, take_in = [], Traffic.take_in
     monkeypatch.setattr(reading, "PART_BYTES", 5000)
-    monkeypatch.setattr(reading, "_cores", lambda: 5 + seed)
+    monkeypatch.setattr(reading.os, "process_cpu_count", lambda: 5 + seed)
     monkeypatch.setattr(Traffic, "take_in", lambda *x: parts.append(take_in(*x)))
     assert report_of(path) == whole
     assert len(parts) == 4 + seed or (is_damaged and parts)

@@ -42,7 +42,7 @@ def test_the_ledger_finds_every_gap_and_repeat(pick):
     copies = pick.choice([[1], [1] * 20 + [0, 2], [0, 1, 2]])
     prefixes = "a", "a-1", "ab", "%s"
     given = [(x, n) for n in range(5, 130) for x in prefixes for _ in range(pick.choice(copies))]
-    batches = list(batched((f"{x}-{n}" for x, n in given), pick.randint(1, 90)))
+    batches = list(batched((f"{x}-{n}" for x, n in given), pick.randint(1, 90), strict=False))
     pick.shuffle(batches)
     ledger = ids.IdLedger()
     for batch in batches:
@@ -89,7 +89,7 @@ def test_the_counts_are_those_of_the_log(pick, monkeypatch):
 
     timeline = Timeline(lambda _: True)
     counted = traffic.Traffic(*(START + timedelta(seconds=x) for x in (since, until)), timeline.add)
-    for batch in batched(parse([bytes(log)])[0], pick.randint(1, 50)):
+    for batch in batched(parse([bytes(log)])[0], pick.randint(1, 50), strict=False):
         counted.add(list(batch))
     rows, results = make_rows(counted.tallies, "host"), ("allowed", "denied", "would_deny")
     found = {(row.name, x): getattr(row, x) for row in rows for x in (*results, "bytes_up")}

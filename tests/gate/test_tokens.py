@@ -48,13 +48,16 @@ def test_what_is_signed_is_read_back_with_any_of_the_keys(sandbox, environment):
 def test_a_good_signature_does_not_excuse_bad_claims(change):
     claims = {name: x for name, x in (CLAIMS | change).items() if x is not None}
     with pytest.raises(BadToken):
-        verify(bearer(jwt.api_jws.encode(json.dumps(claims).encode(), KEY)), (KEY,))
+        verify(
+            bearer(jwt.api_jws.encode(json.dumps(claims).encode(), jwt.Key.load(KEY, "HS256"))),
+            (KEY,),
+        )
 
 
 def test_only_one_algorithm_is_taken():
-    assert verify(bearer(jwt.encode(CLAIMS, KEY, "HS256")), (KEY,)).sandbox == "job-1"
+    assert verify(bearer(jwt.encode(CLAIMS, jwt.Key.load(KEY, "HS256"))), (KEY,)).sandbox == "job-1"
     with pytest.raises(BadToken):
-        verify(bearer(jwt.encode(CLAIMS, KEY, "HS512")), (KEY,))
+        verify(bearer(jwt.encode(CLAIMS, jwt.Key.load(KEY, "HS512"))), (KEY,))
 
 
 @given(st.dictionaries(st.sampled_from(["alg", "kid", "crit", "b64", "typ"]), VALUES), st.binary())

@@ -78,6 +78,6 @@ def test_never_accepts_a_name_that_mitmproxy_reads_otherwise(changes):
     hello = bytes(changes.get(index, byte) for index, byte in enumerate(HELLO))
     try:
         ours, theirs = server_name(hello), ClientHello(hello).sni
-    except (ValueError, EOFError):
+    except ValueError, EOFError:
         return
     assert ours == (theirs and theirs.lower().removesuffix("."))

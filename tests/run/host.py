@@ -30,11 +30,11 @@ NO_PROXY = "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY NODE_USE_ENV_PRO
 class Host(Network):
     def start(self, directory, ca):
         super().start(directory, ca)
-        needed = sys.base_prefix, sys.prefix, INSIDE.parents[2]
-        self._show_to_everyone(sorted({Path(x).resolve() for x in needed}))
+        needed = Path(sys.base_prefix), Path(sys.prefix), INSIDE.parents[2]
+        self._show_to_everyone(sorted({*needed, *(x.resolve() for x in needed)}))
 
     def _show_to_everyone(self, folders):
-        """Python may be in root's home. In this view, that folder holds nothing else."""
+        """Python, or a link to it, may be in root's home. In this view, nothing else is there."""
         lines, covered = [], set()
         for number, folder in enumerate(folders):
             closed = [x for x in folder.parents if not x.stat().st_mode & stat.S_IXOTH]

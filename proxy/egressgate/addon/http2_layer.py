@@ -102,7 +102,7 @@ class _Stream(GatedStream):
     _has_replied_early = False
 
     @property
-    def _layer(self) -> "Http2Layer":
+    def _layer(self) -> Http2Layer:
         return next(x for x in self.context.layers if isinstance(x, Http2Layer))
 
     def state_wait_for_request_headers(self, event: RequestHeaders) -> CommandGenerator[None]:

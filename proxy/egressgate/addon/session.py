@@ -19,7 +19,7 @@ from egressgate.wire.request import Request
 class Passage:
     """One request, from its head until both its body and its reply have ended."""
 
-    session: "Session"
+    session: Session
     request: Request | None
     """None if it could not be read."""
     failure: Refusal | None = None

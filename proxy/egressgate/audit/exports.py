@@ -95,7 +95,7 @@ class _File:
             raise CannotRun(
                 f"{self._name}:{error.lineno}: This is not JSON, or is cut short: {error.msg}."
             ) from None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise CannotRun(f"{self._name} nests too deeply, or has an endless number.") from None
         if (self._problem or self._others) and not (self._readable or self._agents):
             raise CannotRun(
@@ -168,7 +168,7 @@ class _File:
             if line.strip() and not line.startswith(_STREAM_FIELDS):
                 try:
                     yield found.start(), json.loads(line.removeprefix("data:"))
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     self._cannot_read(found.start(), "The line is not JSON, or is cut short.")
 
     # A list is read an item at a time, which gives each its line and keeps only what we need of it.
@@ -246,7 +246,7 @@ def _read_text(path: Path, name: str) -> str:
                 if len(data) > MAX_BYTES:
                     raise CannotRun(f"{name} is larger than the limit of {MAX_BYTES >> 30} GiB.")
         return data.decode(json.detect_encoding(bytes(data[:4])))
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         raise CannotRun(f"{name} is a cut or corrupt gzip file.") from None
     except OSError as error:
         raise CannotRun(f"Cannot read {name}: {error.strerror}.") from None

@@ -29,7 +29,7 @@ class IdLedger:
                 self._add_each(ids[start:stop])
             start = stop
 
-    def take_in(self, other: "IdLedger") -> None:
+    def take_in(self, other: IdLedger) -> None:
         self.repeated += other.repeated
         for prefix, runs in other._runs.items():
             for run in runs:

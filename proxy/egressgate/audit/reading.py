@@ -6,10 +6,12 @@ of one pass. A part that is damaged, or whose process fails, we read ourselves t
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
+from multiprocessing import get_context
 from pathlib import Path
 
 from egressgate.audit.traffic import MAX_OPEN, Part, Traffic
@@ -21,18 +23,15 @@ MAX_PARTS = 8
 
 def read_logs(traffic: Traffic, paths: Iterable[Path], advance: Callable[[int], None]) -> None:
     """`advance` is told of each step through a file's bytes."""
+    most = min(os.process_cpu_count() or 1, MAX_PARTS)
     for path in paths:
         source = Source(path, traffic.damage)
         may_share = traffic.takes_parts and path != STDIN
-        if may_share and (cuts := source.cuts(PART_BYTES, min(_cores(), MAX_PARTS))):
+        if may_share and (cuts := source.cuts(PART_BYTES, most)):
             with suppress(OSError, NotImplementedError):  # no processes to be had: we read on
                 _read_in_parts(traffic, path, source, cuts, advance)
         _read_on(traffic, source, None, advance)
         traffic.add(source.close())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _read_on(
@@ -51,7 +50,8 @@ def _read_in_parts(
 ) -> None:
     file, parts = identity(os.fstat(source.file.fileno())), list(pairwise(cuts))
     quiet = signal.SIGINT, signal.SIG_DFL  # on Ctrl-C they end without a traceback
-    with ProcessPoolExecutor(len(parts), initializer=signal.signal, initargs=quiet) as pool:
+    context = get_context("fork" if sys.platform == "linux" else None)  # or each imports us anew
+    with ProcessPoolExecutor(len(parts), context, signal.signal, quiet) as pool:
         sums = [pool.submit(_sum_up, path, file, start, stop) for start, stop in parts]
         for (start, stop), future in zip(parts, sums, strict=True):
             _read_on(traffic, source, start, advance)

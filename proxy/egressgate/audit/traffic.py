@@ -58,7 +58,7 @@ class Tally(Struct, gc=False):
     address: str | None = None
     tunnel: str | None = None
 
-    def take_in(self, other: "Tally") -> None:
+    def take_in(self, other: Tally) -> None:
         self.attempts += other.attempts
         self.credentials |= other.credentials
         self.unresolved += other.unresolved
@@ -139,7 +139,7 @@ class Traffic:
     def takes_parts(self) -> bool:
         return not (self._since or self._until or self._on_attempts)
 
-    def take_in(self, part: "Part") -> None:
+    def take_in(self, part: Part) -> None:
         """Add the sums of the records that come next."""
         self.records += part.records
         self.damage.other_lines += part.damage.other_lines

@@ -45,7 +45,8 @@ def check(
 def _echo_review(review: Review) -> None:
     ok = click.style("ok:", "green", bold=True)
     for file, result in review.files.items():
-        for findings in batched(result.findings, 1000):  # all at once would triple the memory
+        # All at once would triple the memory.
+        for findings in batched(result.findings, 1000, strict=False):
             echo_problems(finding.problem for finding in findings)
         for summary in result.passed:
             click.echo(f"{printable(file)}: {ok} {printable(summary.text)}")

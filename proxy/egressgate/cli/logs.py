@@ -29,7 +29,7 @@ def _parse_time(text: str) -> datetime:
         else:
             time = datetime.fromisoformat(text)
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(
             "write 2027-01-02, 2027-01-02T10:00, or a time ago: 30s, 15m, 2h, 7d"
         ) from None

@@ -129,7 +129,7 @@ def _read_key(path: Path) -> _Key:
     text = read_text(path, report)
     try:
         key = serialization.load_pem_private_key(text.encode(), None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey):
         raise report.fatal(None, "Expected an RSA or EC key in PEM, with no passphrase.")
@@ -152,7 +152,7 @@ def _read_certificates(path: Path) -> list[x509.Certificate]:
         chain = x509.load_pem_x509_certificates(text.encode())
         for certificate in chain:  # these are parsed on first use
             _ = certificate.extensions, certificate.public_key()
-    except (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.InvalidVersion):
+    except ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.InvalidVersion:
         raise report.fatal(None, "The file holds no valid PEM certificate.") from None
     return chain
 
@@ -193,7 +193,7 @@ def _is_root(certificate: x509.Certificate) -> bool:
 def _has_signed(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(issuer)
-    except (ValueError, TypeError, InvalidSignature):
+    except ValueError, TypeError, InvalidSignature:
         return False
     return True
 

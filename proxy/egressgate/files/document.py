@@ -51,15 +51,15 @@ class Scalar(_Placed):
 
 class Sequence(_Placed):
     line: int
-    items: list["Node"]
+    items: list[Node]
 
 
 class Mapping(_Placed):
     line: int
-    values: dict[str, "Node"]
+    values: dict[str, Node]
     key_lines: dict[str, int]
 
-    def get(self, key: str) -> "Node | None":
+    def get(self, key: str) -> Node | None:
         """The key's value. Null means the same as omitted."""
         node = self.values.get(key)
         return None if node is None or is_null(node) else node

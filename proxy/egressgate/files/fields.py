@@ -42,7 +42,7 @@ class Fields:
         self.report = report
 
     @classmethod
-    def of(cls, node: Node, label: str, report: Report) -> "Fields | None":
+    def of(cls, node: Node, label: str, report: Report) -> Fields | None:
         if isinstance(node, Mapping):
             return cls(node, label, report)
         report.error(node.line, f"Expected a mapping for {label}.")
@@ -107,7 +107,7 @@ class Fields:
             self.error(key, f"`{key}` must be a whole number above 0, in digits without quotes.")
         return None
 
-    def mapping(self, key: str) -> "Fields | None":
+    def mapping(self, key: str) -> Fields | None:
         node = self.node.get(key)
         return Fields.of(node, f"`{key}`", self.report) if node else None
 
@@ -121,7 +121,7 @@ class Fields:
             self.error(key, f"`{key}` has {len(node.items):,} entries, and the limit is {most}.")
         return node.items
 
-    def mappings(self, key: str, most: int | None = None) -> list["Fields"]:
+    def mappings(self, key: str, most: int | None = None) -> list[Fields]:
         label = f"an entry of `{key}`"
         entries = (Fields.of(node, label, self.report) for node in self.items(key, most) or ())
         return list(filter(None, entries))

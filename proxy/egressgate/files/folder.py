@@ -77,7 +77,7 @@ class EnvironmentFolder:
 
     def _read(self, path: str, known: _File) -> _File:
         report, before = Report(path), fingerprint(path)
-        if self._is_folder and os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        if self._is_folder and Path(path).exists() and not Path(path).is_file():
             return _File(before, [])  # opening a named pipe would hold up every reload
         try:
             definitions = read_environments(Path(path), report, self._addresses)

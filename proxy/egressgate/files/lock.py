@@ -36,9 +36,9 @@ class Locks:
             if lock := self._by_folder.get(folder):
                 break
             passed.append(folder)
-            if os.path.isfile(path := folder / LOCK_FILE):  # noqa: PTH113 (pathlib's can raise)
+            if (path := folder / LOCK_FILE).is_file():
                 lock = self._read(path if is_absolute else Path(os.path.relpath(path)))
-            if lock or os.path.exists(folder / ".git"):  # noqa: PTH110
+            if lock or (folder / ".git").exists():
                 break
         lock = lock or Lock()
         self._by_folder.update(dict.fromkeys(passed, lock))

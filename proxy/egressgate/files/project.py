@@ -171,7 +171,7 @@ class Project:
 
     def _from_file(self, path: Path, reference: Reference, kind: Kind) -> Resource | None:
         report, line = self._report(reference.place), reference.place.line
-        if not os.path.isfile(path):  # noqa: PTH113 (pathlib's can raise)
+        if not path.is_file():
             tell = report.error if reference.is_path else report.note  # a lock may be stale
             tell(line, f"{quote(reference.target)} leads to {path}, which is not a file.")
             return None

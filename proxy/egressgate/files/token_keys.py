@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from jwt import InvalidKeyError
-from jwt.algorithms import HMACAlgorithm
+from jwt import InvalidKeyError, Key
 
 from egressgate.files.problems import Report
 from egressgate.files.text import read_text
@@ -25,9 +24,10 @@ def read_token_keys(path: Path) -> tuple[bytes, ...]:
                 number, f"A key is {MIN_KEY_BYTES} or more random characters, with no space. {_HOW}"
             )
         try:
-            keys.append(HMACAlgorithm(HMACAlgorithm.SHA256).prepare_key(key))
+            Key.load(key, "HS256")
         except InvalidKeyError:
             raise report.fatal(number, f"A JWK or a public key cannot be used. {_HOW}") from None
+        keys.append(key.encode())
     if not 0 < len(keys) <= MAX_KEYS:
         raise report.fatal(None, f"The file must hold from 1 to {MAX_KEYS} keys. {_HOW}")
     return tuple(keys)

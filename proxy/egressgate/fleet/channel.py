@@ -42,7 +42,7 @@ class Channel:
             while True:
                 size = int.from_bytes(await reader.readexactly(8))
                 self._take(*pickle.loads(await reader.readexactly(size)))
-        except (EOFError, OSError):
+        except EOFError, OSError:
             pass
         finally:
             self._has_ended = True

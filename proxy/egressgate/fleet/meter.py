@@ -29,19 +29,19 @@ class Reading:
     failing_logs: int = 0
 
     @classmethod
-    def sum(cls, readings: Iterable["Reading"]) -> "Reading":
+    def sum(cls, readings: Iterable[Reading]) -> Reading:
         total = cls()
         for reading in readings:
             for name in (x.name for x in fields(cls)):
                 setattr(total, name, getattr(total, name) + getattr(reading, name))
         return total
 
-    def without_gauges(self) -> "Reading":
+    def without_gauges(self) -> Reading:
         return replace(self, connections=0, failing_logs=0)
 
 
 class Meter:
-    def __init__(self, gate: "Gate") -> None:
+    def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._so_far = Reading()
 

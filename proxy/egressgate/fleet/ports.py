@@ -18,7 +18,7 @@ class Ports:
     admin: socket.socket | None
 
     @classmethod
-    def open(cls, settings: Settings) -> "Ports":
+    def open(cls, settings: Settings) -> Ports:
         admin = _listen(settings.admin, "--admin", 1)
         return cls(
             _listen(settings.listen, "--listen", settings.workers),

@@ -141,7 +141,7 @@ class Supervisor:
         patience = _OBEY_SECONDS if hand.is_serving else _START_SECONDS
         try:
             await asyncio.wait_for(hand.channel.call(method, *args), patience)
-        except (ConnectionError, TimeoutError):
+        except ConnectionError, TimeoutError:
             hand.kill()
             await hand.process.wait()
 

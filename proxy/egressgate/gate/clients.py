@@ -133,6 +133,6 @@ def _raise_descriptor_limit() -> int:
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
             return wanted
-        except (OSError, ValueError):
+        except OSError, ValueError:
             wanted //= 2  # macOS reports no hard limit, but has one
     return soft

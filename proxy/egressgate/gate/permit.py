@@ -19,7 +19,7 @@ class Asker(Protocol):
 
     client: Client
     """The gate replaces it when a request shows a token."""
-    tunnel: "Permit | None"
+    tunnel: Permit | None
     """The CONNECT that its requests are inside of."""
 
     def answered(self, request: Request, outcome: Outcome) -> None:
@@ -39,7 +39,7 @@ class Permit(Struct, eq=False):
     verdict: Verdict
     addresses: tuple[str, ...]
     started: float
-    tunnel: "Permit | None"
+    tunnel: Permit | None
     swap: Swap | None
     """Set for a request to a host that has credentials. Its head has been swapped already."""
     address: str | None = None

@@ -34,7 +34,7 @@ class BadToken(Exception):
 def sign(key: bytes, sandbox: str, environment: str, seconds: float) -> str:
     expires = math.ceil(time() + seconds)
     claims = {"sub": sandbox, "env": environment, "exp": expires, "aud": _AUDIENCE}
-    return jwt.encode(claims, key, _ALGORITHM)
+    return jwt.encode(claims, jwt.Key.load(key, _ALGORITHM))
 
 
 def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
@@ -42,15 +42,16 @@ def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
     token = _token_in(field)
     for key in keys:
         try:
+            bound = jwt.Key.load(key, _ALGORITHM)  # it verifies no other algorithm
             claims = jwt.decode(
-                token, key, [_ALGORITHM], audience=_AUDIENCE, options={"require": ["exp", "sub"]}
+                token, bound, audience=_AUDIENCE, options={"require": ["exp", "sub"]}
             )
             expires = float(claims["exp"])
         except jwt.InvalidSignatureError:
             continue
         except jwt.ExpiredSignatureError:
             raise BadToken(EXPIRED) from None
-        except (jwt.PyJWTError, RecursionError, OverflowError, TypeError):
+        except jwt.PyJWTError, RecursionError, OverflowError, TypeError:
             break
         if NAME.fullmatch(claims["sub"]) and isinstance(claims.get("env"), str):
             return Claims(claims["sub"], claims["env"], expires, key)

@@ -52,7 +52,7 @@ def before_redirection(sock: Socket) -> Destination:
 class Arrival(Step):
     __slots__ = ("_opening",)
 
-    def __init__(self, connection: "Connection", destination: Destination) -> None:
+    def __init__(self, connection: Connection, destination: Destination) -> None:
         self.connection = connection
         connection.destination = destination
         self._opening = Opening()

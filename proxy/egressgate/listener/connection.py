@@ -64,7 +64,7 @@ class Connection:
         "unread",
     )
 
-    def __init__(self, listener: "Listener", sock: Socket, client: Client) -> None:
+    def __init__(self, listener: Listener, sock: Socket, client: Client) -> None:
         self.listener = listener
         self.gate = listener.gate
         self.poller = listener.poller

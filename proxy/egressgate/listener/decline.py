@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _ACCESS_DENIED = b"\x15\x03\x03\x00\x02\x02\x31"  # a fatal alert: RFC 8446, 6
 
 
-def decline(connection: "Connection", request: Request, reply: Refusal) -> None:
+def decline(connection: Connection, request: Request, reply: Refusal) -> None:
     gate, kind = connection.gate, request.kind
     if kind == "connect" and gate.tells_inside(request, reply):
         connection.stream.write(ESTABLISHED)
@@ -37,7 +37,7 @@ def decline(connection: "Connection", request: Request, reply: Refusal) -> None:
 class _Decline(Step):
     __slots__ = ("_host", "_opening", "_reply", "_word")
 
-    def __init__(self, connection: "Connection", host: Host, reply: Refusal) -> None:
+    def __init__(self, connection: Connection, host: Host, reply: Refusal) -> None:
         self.connection = connection
         self._host = host
         self._reply = reply

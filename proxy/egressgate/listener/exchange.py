@@ -49,7 +49,7 @@ class Exchange(Job):
         "_upstream",
     )
 
-    def __init__(self, connection: "Connection", permit: Permit, request: Request) -> None:
+    def __init__(self, connection: Connection, permit: Permit, request: Request) -> None:
         super().__init__(connection, permit, request.method)
         self._request = request
         self._heads = HeadReader(HttpResponseParser)

@@ -21,7 +21,7 @@ class Handshake(Step):
     __slots__ = ("_host", "_inspector", "_making", "_then")
 
     def __init__(
-        self, connection: "Connection", host: Host, then: Callable[[TlsStream], None]
+        self, connection: Connection, host: Host, then: Callable[[TlsStream], None]
     ) -> None:
         assert connection.gate.inspector
         self.connection = connection

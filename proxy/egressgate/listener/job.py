@@ -18,7 +18,7 @@ class Step:
     """It ends by calling back into the connection, or when the connection calls `stop`."""
 
     __slots__ = ("connection",)
-    connection: "Connection"
+    connection: Connection
 
     @property
     def end_would_pass_for_whole(self) -> bool:
@@ -43,7 +43,7 @@ class Job(Step):
 
     __slots__ = ("_dial", "method", "origin", "permit")
 
-    def __init__(self, connection: "Connection", permit: Permit, method: str) -> None:
+    def __init__(self, connection: Connection, permit: Permit, method: str) -> None:
         self.connection = connection
         self.permit = permit
         self.method = method

@@ -19,7 +19,7 @@ class Relay(Job):
     __slots__ = ("_is_half_closed",)
     origin: Stream
 
-    def __init__(self, connection: "Connection", permit: Permit, origin: Stream) -> None:
+    def __init__(self, connection: Connection, permit: Permit, origin: Stream) -> None:
         super().__init__(connection, permit, "CONNECT")
         self.origin = origin
         self._is_half_closed = False

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Tunnel(Job):
     __slots__ = ("_carries_tcp", "_opening", "_request")
 
-    def __init__(self, connection: "Connection", permit: Permit, request: Request) -> None:
+    def __init__(self, connection: Connection, permit: Permit, request: Request) -> None:
         super().__init__(connection, permit, "CONNECT")
         self._request = request
         self._carries_tcp = connection.gate.carries_tcp(permit)

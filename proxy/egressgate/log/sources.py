@@ -7,6 +7,7 @@ import re
 import stat
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
@@ -53,7 +54,11 @@ def _expand(path: Path) -> list[tuple[Path, os.stat_result]]:
         raise error
 
     paths = (folder / name for folder, _, names in path.walk(on_error=fail) for name in names)
-    files = [(x, x.stat()) for x in paths if _LOG_NAME.search(x.name) and x.is_file()]
+    files = []
+    for log in (x for x in paths if _LOG_NAME.search(x.name)):
+        with suppress(FileNotFoundError):  # `is_file` would pass over one that we may not read, too
+            if stat.S_ISREG((status := log.stat()).st_mode):
+                files.append((log, status))
     if not files:
         raise CannotRun(f"{path} holds no log: no file ends in .jsonl, .json, .log or .gz.")
     return sorted(files)
@@ -124,7 +129,7 @@ class Source:
                 stream = gzip.GzipFile(fileobj=self.file) if self._is_compressed else self.file
                 self._read = stream.read1
             return self._read(size)
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except EOFError, gzip.BadGzipFile, zlib.error:
             self._damage.cut_files += 1
             self._damage.note(self.name)
             self._read = lambda _: b""

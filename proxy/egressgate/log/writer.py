@@ -157,7 +157,7 @@ class LogWriter:
             try:
                 fcntl.lockf(self._lock_fd, kind if kind == fcntl.LOCK_UN else kind | fcntl.LOCK_NB)
                 return
-            except (BlockingIOError, PermissionError):
+            except BlockingIOError, PermissionError:
                 if monotonic() >= deadline:
                     raise OSError(errno.EAGAIN, "its reader has stalled") from None
                 sleep(0.0001)

@@ -27,14 +27,14 @@ class Owner(Protocol):
     poller: Poller
     pipes: Pipes
 
-    def stream_was_reset(self, stream: "Stream") -> None:
+    def stream_was_reset(self, stream: Stream) -> None:
         """The peer reset a stream while it was paused. What it had sent can still be read."""
 
     def crashed(self) -> None:
         """A callback raised the exception that is being handled."""
 
 
-def ignore(_: "Stream") -> None:
+def ignore(_: Stream) -> None:
     pass
 
 
@@ -63,7 +63,7 @@ class Stream:
         sock: Socket,
         address: str,
         owner: Owner,
-        on_readable: Callable[["Stream"], object],
+        on_readable: Callable[[Stream], object],
     ) -> None:
         self.address = address
         self.on_readable = on_readable
@@ -109,7 +109,7 @@ class Stream:
         self._want(WRITE)
         return False
 
-    def splice_to(self, sink: "Stream", limit: int) -> int | None:
+    def splice_to(self, sink: Stream, limit: int) -> int | None:
         """Move bytes to a drained sink inside the kernel. How many; None if `read` should."""
         pipes = self.owner.pipes
         if not (self.can_splice and sink.can_splice and (pipe := pipes.borrow())):

@@ -18,7 +18,7 @@ def read_roots(extra: Path | None) -> str:
         pem = _ascii(read_text(extra, report))
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-        except (ssl.SSLError, ValueError):
+        except ssl.SSLError, ValueError:
             raise report.fatal(None, "The file holds no valid PEM certificate.") from None
         roots += "\n" + pem
     return _ascii(roots)

@@ -1,6 +1,5 @@
 """`check`: from paths to each file's findings, and the resources that passed."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -87,10 +86,10 @@ def check_paths(
 
 def _read(project: Project, path: Path) -> Report | None:
     """Returns a report if the path is a folder that could not be checked."""
-    if path.name == LOCK_FILE and os.path.isfile(path):  # noqa: PTH113 (pathlib's can raise)
+    if path.name == LOCK_FILE and path.is_file():
         project.read_lock(path)
         return None
-    if not os.path.isdir(path):  # noqa: PTH112
+    if not path.is_dir():
         project.read(path, "environment")
         return None
     report = Report(str(path))

@@ -75,7 +75,7 @@ class Agent:
     mcp_servers: tuple[McpServer, ...] = ()
     mcp_toolsets: frozenset[str] = frozenset()
     """The names of the servers that `tools` refers to."""
-    delegates: tuple["Agent", ...] = ()
+    delegates: tuple[Agent, ...] = ()
     """The predefined agents that it can start, other than itself."""
     unresolved: tuple[str, ...] = ()
     """The ids and paths of further ones, which could not be followed."""

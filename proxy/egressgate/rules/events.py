@@ -44,7 +44,7 @@ class Block(Struct, gc=False):
     text: str | None = None
     source: str | DocumentSource | None = None
     """A search result's address, or what a document or an image holds."""
-    content: "list[Block] | str | None" = None
+    content: list[Block] | str | None = None
     """A search result's excerpts."""
 
 
@@ -119,7 +119,7 @@ class Result(_WithContent, kw_only=True):
         for text in self.texts():
             try:
                 results = json.loads(text)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue
             yield from filter(None, map(address_of, results if type(results) is list else ()))
 

@@ -24,7 +24,7 @@ class Thread:
     def agent(self) -> Agent:
         return self.agents[0]
 
-    def start(self, agent: Agent) -> "Thread":
+    def start(self, agent: Agent) -> Thread:
         """The thread that this one gets by delegating to the agent."""
         return Thread((agent, *self.agents))
 

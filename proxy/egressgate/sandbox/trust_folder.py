@@ -22,9 +22,9 @@ def check_apart(out: Path, settings: Settings, secret_files: Iterable[Path]) -> 
     folders = (settings.ca_folder, Settings().ca_folder)
     keys = (folder / key for folder in folders for key, _ in LAYOUTS)
     # A key's file may be a link to somewhere else.
-    private = (settings.ca_folder, settings.vault, *secret_files, *filter(os.path.exists, keys))
+    private = (settings.ca_folder, settings.vault, *secret_files, *filter(Path.exists, keys))
     for path in filter(None, private):
-        if _real(path).is_relative_to(_real(out)):
+        if path.resolve().is_relative_to(out.resolve()):
             raise CannotRun(
                 f"The sandbox will see all of {out}, and {path} is in it. "
                 "Give --out a folder of its own."
@@ -37,9 +37,9 @@ def write_trust(
     """Returns the folder as the sandbox sees it."""
     roots = without_earlier_ca(read_roots(upstream_ca))
     out = out or _default_folder(ca, roots, mounted_at)
-    out = _real(out) if ".." in out.parts else out.absolute()
+    out = out.resolve() if ".." in out.parts else out.absolute()
     files = trust_files(ca, roots, mounted_at or out)
-    if upstream_ca and _real(upstream_ca) in (_real(out) / name for name in files):
+    if upstream_ca and upstream_ca.resolve() in (out.resolve() / name for name in files):
         raise CannotRun(f"{upstream_ca} would be overwritten. Give --out a folder of its own.")
     try:
         if not out.is_dir():
@@ -60,12 +60,8 @@ def _default_folder(ca: bytes, roots: str, mounted_at: PurePath | None) -> Path:
     return state_folder() / "trust" / hashlib.sha256(content).hexdigest()[:12]
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Python 3.12's `resolve` raises for a loop of links
-
-
 def _is_open_to_all(folder: Path) -> bool:
-    on_the_way = (folder, *folder.parents, *_real(folder).parents)
+    on_the_way = (folder, *folder.parents, *folder.resolve().parents)
     return all(x.stat().st_mode & stat.S_IXOTH for x in on_the_way)
 
 

@@ -63,7 +63,7 @@ def _decode(body: bytes, hints: str) -> str:
         try:
             if (codec := codecs.lookup(name).name) not in _NOT_CHARSETS:
                 return body.decode("cp1252" if codec == "iso8859-1" else codec, "replace")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             continue
     return body.decode(errors="replace")
 

@@ -34,7 +34,7 @@ class Sockets(NamedTuple):
         return [self.proxy, self.names, *self.captures, *self.redirected]
 
     @classmethod
-    def from_flat(cls, socks: list[socket.socket]) -> "Sockets":
+    def from_flat(cls, socks: list[socket.socket]) -> Sockets:
         return cls(socks[0], socks[1], socks[2:4], socks[4:])
 
 

@@ -1,6 +1,5 @@
 """The files that we run from. The command is our user, so it could otherwise rewrite the proxy."""
 
-import os
 import sys
 import sysconfig
 from pathlib import Path
@@ -22,5 +21,5 @@ def seal() -> list[str]:
         _, rights, *_, path = line.split(maxsplit=5)
         if "x" in rights:
             paths.add(path)
-    found = {Path(x) for x in paths if x.startswith("/") and os.path.exists(x)}  # noqa: PTH110
+    found = {Path(x) for x in paths if x.startswith("/") and Path(x).exists()}
     return sorted(str(x) for x in found if found.isdisjoint(x.parents))

@@ -45,7 +45,7 @@ def with_log(settings: Settings) -> Settings:
         except OSError as error:
             message = f"Cannot keep a log in {log.parent}: {error.strerror}. Give --log FILE."
             raise CannotRun(message) from None
-    elif str(log) == "-" or (os.path.exists(log) and not log.is_file()):  # noqa: PTH110
+    elif str(log) == "-" or (log.exists() and not log.is_file()):
         raise CannotRun("--log needs a file of its own, which the command cannot write to.")
     return replace(settings, log=log.absolute())
 
@@ -123,7 +123,7 @@ def _folders_of_their_own(files: list[Path]) -> set[Path]:
 
 def _require_no_other_way_to(path: Path, inheritance: Inheritance) -> None:
     """A mount guards a path, and not the file. A pipe has been emptied by now."""
-    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+    if not path.is_file():
         return
     if (file := path.stat()).st_nlink > 1:
         raise CannotRun(f"{path} has another hard link, by which the command could reach it.")

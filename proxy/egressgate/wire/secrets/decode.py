@@ -1,19 +1,14 @@
 """Undoing a content coding (RFC 9110, 8.4.1), a bounded piece at a time."""
 
-import sys
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from typing import Any
 
 import brotli
 
 from egressgate.wire.head import BadMessage
 from egressgate.wire.secrets.replace import Filter
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _PIECE = 64 * 1024
 _ZSTD_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}  # RFC 9659
@@ -74,7 +69,7 @@ class Decoder:
             member = self._member = self._member or self._start(data[0])
             try:
                 piece = member.decompress(data, _PIECE)
-            except (zlib.error, brotli.error, zstd.ZstdError):
+            except zlib.error, brotli.error, zstd.ZstdError:
                 raise BadMessage("the reply's content coding is corrupt") from None
             data = b""
             if member.eof:

@@ -87,7 +87,7 @@ class WebSocketMessages:
         try:
             for frame in self._reader.received_frames():
                 yield bytes(self._scrub(frame))
-        except (ParseFailed, UnicodeDecodeError):
+        except ParseFailed, UnicodeDecodeError:
             raise BadMessage("a WebSocket frame is malformed") from None
 
     def end(self) -> Iterator[bytes]:
