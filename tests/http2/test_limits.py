@@ -3,13 +3,15 @@
 from hyperframe.frame import GoAwayFrame, SettingsFrame
 
 from egressgate.addon.compat.paced import MAX_STREAMS, MAX_WIDE_STREAMS, NARROW_WINDOW, WIDE_WINDOW
+from egressgate.addon.handover import MAX_UNCOLLECTED
 from egressgate.addon.http2_layer import MAX_FLOWS, MAX_WAITING_FRAMES
+from tests.listener.tools import planted
 from tests.support import http2_peers
 from tests.support.decision_log import has
 from tests.support.http2_peers import ENHANCE_YOUR_CALM, FIRST_WINDOW, WINDOW, Client
 from tests.support.marks import serve_only
 from tests.support.origins import TcpOrigin
-from tests.support.resources import MIB
+from tests.support.resources import MIB, peak_rss
 
 
 def assert_paced(sender, reader):
@@ -48,6 +50,22 @@ def test_stalled_streams_are_bounded_together_and_starve_no_other(proxy, h2_orig
     for _ in range(8):
         server.catch_up()
         assert client.fill(1, MIB // 4) == MIB // 4
+
+
+@serve_only
+def test_ended_connections_give_their_memory_back(launch, h2_origin, tmp_path):
+    """Without Python's own collections, which come minutes late for those that lived long."""
+    proxy = launch(env=planted(tmp_path, "import gc; gc.disable()"))
+
+    def peak_after(connections):
+        for _ in range(connections):
+            client, server = h2_origin.pair(proxy, end=False)
+            client.stream.sock.close()
+            server.stream.sock.close()
+        return peak_rss(proxy.pid)
+
+    warm = peak_after(MAX_UNCOLLECTED + 4)
+    assert peak_after(3 * MAX_UNCOLLECTED) - warm < 8 * MIB
 
 
 def test_a_window_may_shrink_below_zero(proxy, h2_origin):

@@ -1,6 +1,7 @@
 """Taking a client whose TLS the listener has opened, and which chose HTTP/2, into the engine."""
 
 import asyncio
+import gc
 import logging
 import socket
 from typing import Any
@@ -21,6 +22,8 @@ from egressgate.net.stream import Stream
 from egressgate.net.tls import TlsStream
 
 logger = logging.getLogger(__name__)
+
+MAX_UNCOLLECTED = 32
 
 
 class OriginTls(TlsConfig):
@@ -52,6 +55,7 @@ class Handover:
         self._guard = guard
         self._mode = mode
         self._tasks: set[asyncio.Task[None]] = set()
+        self._uncollected = 0
 
     def __call__(self, client: TlsStream, tunnel: Permit, origin: Stream | None) -> None:
         """The tunnel's permit, and its place in the client's count, pass to the engine."""
@@ -62,7 +66,19 @@ class Handover:
         session.spare = _detach(origin)[0] if origin else None
         task = asyncio.create_task(self._serve(session, client, *_detach(client)))
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._forget)
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        """The engine's layers are cycles, so an ended connection keeps its buffers.
+
+        Python counts objects and not bytes, and would leave them for many minutes. A collection
+        also walks the open connections, so it waits longer when there are more of those.
+        """
+        self._tasks.discard(task)
+        self._uncollected += 1
+        if self._uncollected > MAX_UNCOLLECTED + len(self._tasks):
+            self._uncollected = 0
+            gc.collect()
 
     async def _serve(
         self, session: Session, client: TlsStream, sock: socket.socket, unsent: bytes

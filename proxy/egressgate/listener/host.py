@@ -27,7 +27,7 @@ async def hosting(
     instance = EgressgateInstance.make("egressgate", servers)
     instance.entrances = entrances
     await instance.start()
-    gc.set_threshold(20_000)  # connections leave no cycles, so collecting often finds nothing
+    gc.set_threshold(20_000)  # only HTTP/2 leaves cycles, and `Handover` sees to those
     gc.freeze()  # the collector need never again walk mitmproxy's modules, or the first policy
     assert instance.listener
     try:
