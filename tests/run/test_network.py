@@ -173,11 +173,11 @@ def test_a_malformed_request_is_logged_with_where_it_was_going(nobody):
 
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_an_upload_goes_on_after_the_command_has_exited(nobody, host, is_interrupted):
-    may_read = threading.Event()
+    may_read, sizes = threading.Event(), []
 
     def read_late(stream):
         may_read.wait(3 * PATIENCE)
-        stream.read_to_end()
+        sizes.append(len(stream.read_until_cut()))  # it can be more than the origin keeps
 
     options = [f"--allow-tcp={API}:9000"]
     with host.make_outside(TcpOrigin, read_late, address="0.0.0.0", port=9000) as origin:
@@ -188,7 +188,8 @@ def test_an_upload_goes_on_after_the_command_has_exited(nobody, host, is_interru
             job.wait_for("cut 1 upload left unfinished")
         may_read.set()
         assert job.finish().status == 0
-        is_whole = len(origin.everything_received()) == int(job.out)
+        origin.everything_received()  # it waits for the end
+        is_whole = sizes == [int(job.out)]
     assert (is_whole, "cut 1" in job.err) == (not is_interrupted, is_interrupted)
 
 
