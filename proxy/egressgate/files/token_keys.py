@@ -7,6 +7,7 @@ from jwt import InvalidKeyError, Key
 from egressgate.files.problems import Report
 from egressgate.files.text import read_text
 
+ALGORITHM = "HS256"
 MIN_KEY_BYTES = 32  # RFC 7518, 3.2
 MAX_KEYS = 16
 
@@ -24,7 +25,7 @@ def read_token_keys(path: Path) -> tuple[bytes, ...]:
                 number, f"A key is {MIN_KEY_BYTES} or more random characters, with no space. {_HOW}"
             )
         try:
-            Key.load(key, "HS256")
+            Key.load(key, ALGORITHM)
         except InvalidKeyError:
             raise report.fatal(number, f"A JWK or a public key cannot be used. {_HOW}") from None
         keys.append(key.encode())

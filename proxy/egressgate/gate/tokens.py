@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import jwt
 
+from egressgate.files.token_keys import ALGORITHM
+
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
 """A sandbox's. It goes into the log and into URLs."""
 MAX_FIELD = 4096
@@ -17,7 +19,6 @@ EXPIRED = "the token has expired"
 
 _INVALID = "the token is not valid"
 _AUDIENCE = "egressgate"
-_ALGORITHM = "HS256"
 
 
 class Claims(NamedTuple):
@@ -34,7 +35,7 @@ class BadToken(Exception):
 def sign(key: bytes, sandbox: str, environment: str, seconds: float) -> str:
     expires = math.ceil(time() + seconds)
     claims = {"sub": sandbox, "env": environment, "exp": expires, "aud": _AUDIENCE}
-    return jwt.encode(claims, jwt.Key.load(key, _ALGORITHM))
+    return jwt.encode(claims, jwt.Key.load(key, ALGORITHM))
 
 
 def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
@@ -42,7 +43,7 @@ def verify(field: bytes | None, keys: tuple[bytes, ...]) -> Claims:
     token = _token_in(field)
     for key in keys:
         try:
-            bound = jwt.Key.load(key, _ALGORITHM)  # it verifies no other algorithm
+            bound = jwt.Key.load(key, ALGORITHM)  # it verifies no other algorithm
             claims = jwt.decode(
                 token, bound, audience=_AUDIENCE, options={"require": ["exp", "sub"]}
             )
